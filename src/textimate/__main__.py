@@ -1,0 +1,3 @@
+from textimate.cli.main import main
+
+main()

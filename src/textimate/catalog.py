@@ -1,0 +1,58 @@
+"""Measures by name, and `load`. A saved file can name only the classes in this table."""
+
+from __future__ import annotations
+
+import importlib
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from textimate.core import saving
+from textimate.core.contract import Estimator
+from textimate.core.disk import PathLike
+from textimate.core.errors import TextimateError, suggest
+
+CLASSES = {
+    "Dictionary": "measures.dictionary",
+    "Emotions": "measures.emotions.measure",
+    "Encoder": "represent.encoder",
+    "LLMCoder": "measures.llm.coder",
+    "LSA": "represent.lsa",
+    "Sentiment": "measures.sentiment",
+    "Statistics": "measures.statistics",
+    "Terms": "represent.terms",
+    "Tokenizer": "text.tokenizer",
+}
+
+READY_MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
+    "sentiment": ("Sentiment", {}),
+    "statistics": ("Statistics", {}),
+    "emotions": ("Emotions", {}),
+    "emotions-accurate": ("Emotions", {"model": "accurate"}),
+    "emotions-nade": ("Emotions", {"model": "nade"}),
+    "vectors": ("Encoder", {}),
+}
+
+
+def load(path: PathLike) -> Any:
+    """Restore a measure or representation from the file that its `save` wrote."""
+    return saving.load(path, class_named)
+
+
+def class_named(name: str) -> Any:
+    if name not in CLASSES:
+        raise TextimateError(f'This version of textimate has no measure "{name}". Upgrade textimate.')
+    return getattr(importlib.import_module(f"textimate.{CLASSES[name]}"), name)
+
+
+def measure_named(name_or_file: str) -> Estimator:
+    """What `--measure` means: a ready measure's name, a saved measure or a dictionary file."""
+    if ready := READY_MEASURES.get(name_or_file.lower()):
+        return class_named(ready[0])(**ready[1])
+    path = Path(name_or_file).expanduser()
+    if not path.is_file():
+        hint = suggest(name_or_file, READY_MEASURES)
+        raise TextimateError(f'"{name_or_file}" is neither a file nor the name of a measure. {hint}')
+    if zipfile.is_zipfile(path) and path.suffix.lower() != ".xlsx":
+        return load(path)
+    return class_named("Dictionary").from_file(path)

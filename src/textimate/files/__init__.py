@@ -1,0 +1,1 @@
+"""Tables and lexicon files, in and out."""

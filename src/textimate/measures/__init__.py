@@ -1,0 +1,1 @@
+"""Texts to named columns."""

@@ -1,0 +1,1 @@
+"""Pages built from the sections that results supply."""

@@ -1,0 +1,1 @@
+"""A frozen measure over files."""

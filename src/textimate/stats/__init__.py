@@ -1,0 +1,1 @@
+"""Regression, permutation and reliability. Nothing here knows about text."""

@@ -1,0 +1,1 @@
+"""Samples for coders, scores against human codes, and regression with a measure."""
