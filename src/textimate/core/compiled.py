@@ -15,7 +15,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small step of a kernel's inner loop, where a call that passes arrays would cost more than the step."""
+    """A small step of a kernel's inner loop, where a call would cost more than the step itself."""
     return numba.njit(inline="always", nogil=True, error_model="numpy")(function)
 
 
