@@ -1,0 +1,161 @@
+"""Sentence vectors."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import polars as pl
+
+from textimate.core.contract import Estimator
+from textimate.core.disk import PathLike, cache_folder
+from textimate.core.errors import TextimateError, check_choice
+from textimate.core.frames import Array, Texts, as_texts
+from textimate.core.progress import progress
+from textimate.core.store import Store, key_of, opened, store_name
+from textimate.core.threads import cores
+from textimate.represent.encoder_chunks import Backend, Embedded, unit_length
+from textimate.represent.encoder_files import DEFAULT_MODEL, ModelFiles, locate
+from textimate.represent.encoder_onnx import Layout, OnnxModel, Precision, layout_of
+
+Engine = Literal["auto", "torch", "api"]
+
+_METHOD = 1  # Raise it when the vectors change, so that older cached ones are not mixed in.
+_BYTES_A_CORE = 100_000  # A few seconds of work, which is all that an interruption loses.
+_loading = threading.Lock()
+
+
+class Encoder(Estimator):
+    """Texts to a float32 matrix of sentence vectors, with a row of NaN for a missing text.
+
+    model: a sentence-transformers model on huggingface.co, or a folder that holds one.
+    revision: a commit of that model. A saved encoder records the one that it used.
+    precision: "int8" is faster, and close to the exact vectors.
+    prefix: what goes before each text, or the name of one of the model's prompts. By default, its own.
+    backend: "auto" needs PyTorch only for models that are not plain BERT. "torch" uses a GPU if there is one.
+    cache: whether to keep vectors on disk, so that no text is encoded twice.
+    """
+
+    learns: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        model: PathLike = DEFAULT_MODEL,
+        *,
+        revision: str | None = None,
+        precision: Precision = "float32",
+        prefix: str | None = None,
+        backend: Engine = "auto",
+        cache: bool = True,
+    ) -> None:
+        self.model = model
+        self.revision = revision
+        self.precision = precision
+        self.prefix = prefix
+        self.backend = backend
+        self.cache = cache
+
+    def transform(self, texts: Texts) -> Array:
+        """A long text's vector is the mean of its chunks', at length 1 if the model's vectors have that."""
+        embedded = self.embed(texts)
+        long = embedded.chunks > 1
+        if long.any() and self._backend().unit:
+            embedded.vectors[long] = unit_length(embedded.vectors[long])
+        return embedded.vectors
+
+    def embed(self, texts: Texts) -> Embedded:
+        """Chunk means that are not rescaled, and chunk counts: what an average over texts is made from."""
+        strings = as_texts(texts)
+        backend = self._backend()
+        identity = store_name(
+            _METHOD, type(backend).__name__, self._files().revision, self.precision, self._prefix()
+        )
+        with opened(cache_folder() / "vectors" / identity if self.cache else None) as store:
+            return embed_column(strings, backend, store if self.cache else None)
+
+    def describe(self) -> str:
+        files = self._files()
+        return (
+            f"Texts were encoded with the sentence-transformers model {os.fspath(self.model)} "
+            f"(revision {files.revision[:12]}; Reimers and Gurevych 2019)"
+            + (", with weights and activations rounded to integers" if self.precision == "int8" else "")
+            + (f', after the prefix "{self._prefix()}"' if self._prefix() else "")
+            + ". A text longer than the model's window was cut into equal chunks, whose vectors were averaged."
+        )
+
+    def _files(self) -> ModelFiles:
+        return locate(os.fspath(self.model), self.revision)
+
+    def _prefix(self) -> str:
+        files = self._files()
+        return "" if files.name == DEFAULT_MODEL and self.prefix is None else files.prefix(self.prefix)
+
+    def _backend(self) -> Backend:
+        check_choice("precision", self.precision, Precision)
+        check_choice("backend", self.backend, Engine)
+        with _loading:
+            return _local_model(self._files(), self._prefix(), self.precision, self.backend)
+
+    def _saved_settings(self) -> dict[str, Any]:
+        return self.get_params(deep=False) | {"revision": self._files().revision}
+
+
+def adapted_model(deltas: Mapping[str, Array], *, precision: Precision = "float32") -> Backend:
+    """The default model with `deltas` added to its weights. It gives mean-pooled vectors, not scaled."""
+    files = locate(DEFAULT_MODEL)
+    window = files.settings("sentence_bert_config.json")["max_seq_length"]
+    return OnnxModel(files, Layout(window, "mean", unit=False), precision=precision, deltas=deltas)
+
+
+def embed_column(texts: pl.Series, backend: Backend, store: Store | None = None) -> Embedded:
+    """Encode each distinct text once, and only if the store lacks it."""
+    distinct = texts.drop_nulls().unique().sort()
+    distinct = distinct.gather(distinct.str.len_bytes().arg_sort())  # Like lengths make full batches.
+    record = np.dtype([("chunks", "<i4"), ("vector", "<f4", (backend.width,))])
+    records = np.zeros(len(distinct) + 1, record)
+    records["vector"][-1] = np.nan
+    with progress("Encoding", int(distinct.str.len_bytes().sum())) as advance:
+        for block in _rounds(distinct):
+            _fill(records[block], distinct[block].to_list(), backend, store)
+            advance(int(distinct[block].str.len_bytes().sum()))
+    rows = texts.replace_strict(
+        distinct, pl.int_range(len(distinct), eager=True), default=-1, return_dtype=pl.Int64
+    )
+    return Embedded(records["vector"][rows.to_numpy()], records["chunks"][rows.to_numpy()])
+
+
+def _rounds(texts: pl.Series) -> Iterator[slice]:
+    rounds = texts.str.len_bytes().cast(pl.Int64).cum_sum() // (_BYTES_A_CORE * cores())
+    start = 0
+    for count in rounds.rle().struct.field("len"):
+        yield slice(start, start + count)
+        start += count
+
+
+def _fill(records: Array, texts: list[str], backend: Backend, store: Store | None) -> None:
+    keys = [key_of(text) for text in texts] if store else []
+    kept = store.get(keys) if store else [None] * len(texts)
+    known = np.array([value is not None for value in kept])
+    records[known] = np.frombuffer(b"".join(filter(None, kept)), records.dtype)
+    if len(new := np.flatnonzero(~known)):
+        embedded = backend.embed([texts[row] for row in new])
+        records["vector"][new], records["chunks"][new] = embedded.vectors, embedded.chunks
+        if store:
+            store.put((keys[row], records[row].tobytes()) for row in new)
+
+
+@lru_cache(maxsize=2)
+def _local_model(files: ModelFiles, prefix: str, precision: Precision, engine: Engine) -> Backend:
+    if engine == "auto" and (layout := layout_of(files)):
+        return OnnxModel(files, layout, prefix=prefix, precision=precision)
+    if precision == "int8":
+        raise TextimateError(
+            f'precision="int8" is for plain BERT models on backend="auto", so not for this use of {files.name}.'
+        )
+    from textimate.represent.encoder_torch import TorchModel
+
+    return TorchModel(files, prefix)
