@@ -3,6 +3,7 @@ from .core.contract import Measure as Measure
 from .core.errors import TextimateError as TextimateError
 from .core.notices import TextimateWarning as TextimateWarning
 from .core.version import __version__ as __version__
+from .files.reading import questions as questions
 from .files.reading import read as read
 from .files.writing import write as write
 from .measures.dictionary import Dictionary as Dictionary
@@ -11,6 +12,9 @@ from .measures.llm.coder import LLMCoder as LLMCoder
 from .measures.sentiment import Sentiment as Sentiment
 from .represent.encoder import Encoder as Encoder
 from .represent.terms import Terms as Terms
+from .studies.emotion_training import train_emojis as train_emojis
+from .studies.emotion_training import train_emotions as train_emotions
+from .studies.emotions import segment_authors as segment_authors
 from .studies.folder import write_report as write_report
 from .text.tokenizer import Tokenizer as Tokenizer
 from .text.tokenizer import tokenize as tokenize

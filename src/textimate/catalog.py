@@ -14,10 +14,13 @@ from textimate.core.errors import TextimateError, suggest
 
 CLASSES = {
     "Dictionary": "measures.dictionary",
+    "EmojiNetwork": "measures.emotions.network",
     "Emotions": "measures.emotions.measure",
     "Encoder": "represent.encoder",
+    "Forest": "measures.emotions.forest",
     "LLMCoder": "measures.llm.coder",
     "LSA": "represent.lsa",
+    "RatedEmotions": "measures.emotions.rated",
     "Sentiment": "measures.sentiment",
     "Statistics": "measures.statistics",
     "Terms": "represent.terms",

@@ -23,6 +23,7 @@ COMMANDS = (
     "regress",
     "topics",
     "extract",
+    "train",
 )
 
 

@@ -36,6 +36,6 @@ Read = Annotated[
         "--read",
         metavar="KEY=VALUE",
         help="Settle how the file is read: dates=dmy or mdy, decimal=',', separator=';', encoding=cp1252, "
-        "sheet=NAME, header=LINE. May be repeated.",
+        "sheet=NAME, header=LINE (0 for none), labels=none (SPSS and Stata codes). May be repeated.",
     ),
 ]
