@@ -24,6 +24,8 @@ COMMANDS = (
     "topics",
     "extract",
     "train",
+    "codes",
+    "plan",
 )
 
 

@@ -127,14 +127,15 @@ class Terms(Estimator):
                 f"and {self.n_pruned_:,} were pruned."
             )
         scaled = ", and each text's vector was scaled to length 1" if self.normalize else ""
-        return f"{(self.tokenizer or Tokenizer()).describe()} Terms were {unit}, weighted by {value}{scaled}.{learned}"
+        splitting = (self.tokenizer or Tokenizer()).describe()
+        return f"{splitting} Terms were {unit}, weighted by {value}{scaled}.{learned}"
 
     def _sizes(self) -> tuple[int, int]:
         sizes = tuple(self.ngrams) if isinstance(self.ngrams, tuple | list) else (1, self.ngrams)
         whole = len(sizes) == 2 and all(isinstance(size, int | np.integer) for size in sizes)
         if not (whole and 1 <= sizes[0] <= sizes[1] <= _LONGEST_NGRAM):
             raise TextimateError(
-                f"ngrams must be a length from 1 to {_LONGEST_NGRAM}, or (shortest, longest), not {self.ngrams!r}."
+                f"ngrams must be from 1 to {_LONGEST_NGRAM}, or (shortest, longest), not {self.ngrams!r}."
             )
         return sizes[0], sizes[1]
 

@@ -14,14 +14,14 @@ import numpy as np
 import polars as pl
 
 from textimate.core.frames import Array
-from textimate.core.threads import blocks, parallel_map
+from textimate.core.threads import blocks, cores, parallel_map
 from textimate.text import _kernels
 from textimate.text.cleaning import plain_characters, without_tags
 from textimate.text.rules import PARAGRAPH_MARK
 from textimate.text.tokens import Gap, Tokens, offsets_of
 
 _BLOCK_BYTES = 4_000_000
-_BLOCK_CHUNKS = 30_000
+_FEWEST_CHUNKS = 20_000  # Each thread compiles the rules anew, which fewer chunks do not repay.
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,8 @@ def scan(
     parts = parallel_map(_number_block, _blocks_of(texts.fill_null("")))
     merged = _number(pl.concat([part.distinct for part in parts]))
     chunks = merged.chunks()
-    separated = parallel_map(
-        lambda some: separate(plain_characters(chunks[some])), blocks(len(chunks), _BLOCK_CHUNKS)
-    )
+    shares = blocks(len(chunks), max(len(chunks) // cores() + 1, _FEWEST_CHUNKS))
+    separated = parallel_map(lambda some: separate(plain_characters(chunks[some])), shares)
     pieces = _number(pl.concat(separated) if separated else chunks)
     words = pieces.chunks()
     dropped = gap_left_by(words).astype(np.int32)

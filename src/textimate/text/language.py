@@ -15,15 +15,16 @@ _ENGLISH = """the and you that it this with have not are my but your they what j
 were been has had will when which their if or she his how get can don't i'm it's very really because out up
 more our some them than who like all one is to of for be we at thanks please why now good love great"""
 _OTHER = """que qué los las una del por para pero muy más como está esta este estoy cuando porque todo todos
-gracias tengo tiene nada también desde sobre fue mucho el la de en es un lo se su al mi le te les des une est
-pas dans pour sur avec qui ce cette sont mais très été être nous vous je il elle ils du au aux et ne c'est j'ai
-tout bien der das und ist nicht ein eine einen einem einer ich mit von zu auf für sich auch sehr aber wird sind
-wir sie nach bei aus wurde oder wie habe noch nur dass zum zur dem che della delle degli sono è più molto anche
-questo questa gli di nel alla perché não uma com mais muito são você foi dos ao seu sua eu isso meu minha em het
-een niet zijn voor ook maar dat ik heeft naar wel zeer och att det är som på inte jag og ikke er jeg til af av
-är ett nie się jest że na jak tak bardzo ale czy bir ve bu için çok ile olarak daha gibi değil și în cu pe din
-nu este sunt pentru mai fost yang dan tidak ini itu dengan untuk dari saya ada và của là không có được các
-những trong một cho ei että oli mutta kuin az egy nem hogy és ang mga ng sa ako hindi"""
+gracias tengo tiene nada también desde sobre fue mucho el la de en es un lo se su al mi le te les des une
+est pas dans pour sur avec qui ce cette sont mais très été être nous vous je il elle ils du au aux et ne
+c'est j'ai tout bien der das und ist nicht ein eine einen einem einer ich mit von zu auf für sich auch sehr
+aber wird sind wir sie nach bei aus wurde oder wie habe noch nur dass zum zur dem che della delle degli sono
+è più molto anche questo questa gli di nel alla perché não uma com mais muito são você foi dos ao seu sua eu
+isso meu minha het een niet zijn voor ook maar dat ik heeft naar wel zeer och att det är som på inte jag og
+ikke er jeg til af av är ett nie się jest że na jak tak bardzo ale czy bir ve bu için çok ile olarak daha
+gibi değil și în cu pe din nu este sunt pentru mai fost yang dan tidak ini itu dengan untuk dari saya ada và
+của là không có được các những trong một cho ei että oli mutta kuin az egy nem hogy és ang mga ng sa ako
+hindi"""
 _SAMPLE = 2_000
 
 

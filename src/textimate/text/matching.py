@@ -162,7 +162,7 @@ def _marked(entries: pl.Series) -> pl.Series:
 
 
 def _spellings(entries: pl.Series, tokenizer: Tokenizer) -> pl.DataFrame:
-    """Each entry's word patterns with spaces between them; several for an entry that can be cut several ways."""
+    """Each entry's word patterns with spaces between them. An entry may have several spellings."""
     pieces = tokenizer(entries).to_frame()
     spelled = pieces.group_by(entry="row", maintain_order=True).agg(spelling=pl.col("token").str.join(" "))
     spelled = spelled.with_columns(

@@ -98,7 +98,7 @@ class Tokenizer:
         chunks = chunks.str.to_lowercase() if self.lower else chunks
         if self.rule == "whitespace":
             return chunks.str.replace_all(rf"[\s--{rules.PARAGRAPH_MARK}]", " ")
-        return where(chunks, r"[^a-zA-Z]", _pieces)
+        return where(chunks, r"[^a-zA-Z]", rules.separate_pieces)
 
     def _gap_left_by(self, pieces: pl.Series) -> Array:
         gaps = np.zeros(len(pieces), np.uint8)
@@ -119,11 +119,3 @@ def tokenize(texts: Texts, **options: Any) -> Tokens:
 def tokens_of(texts: Texts | Tokens, tokenizer: Tokenizer | None) -> Tokens:
     """Tokens made earlier are taken as they are, so that one scan can serve many steps."""
     return texts if isinstance(texts, Tokens) else (tokenizer or Tokenizer())(texts)
-
-
-def _pieces(chunks: pl.Series) -> pl.Series:
-    pieces = rules.with_spaces(chunks).str.extract_all(rules.PIECE).list.join(" ")
-    # An abbreviation took its last dot along, so that the dot ends no sentence. It can go now.
-    return where(
-        pieces, r"[a-zA-Z]\.(?: |$)", lambda some: some.str.replace_all(r"([a-zA-Z])\.( |$)", "$1$2")
-    )

@@ -64,6 +64,15 @@ class Tokens:
         """The text in which each of some ascending token positions lies."""
         return np.repeat(np.arange(len(self)), np.diff(np.searchsorted(positions, self.offsets)))
 
+    def passages(self, starts: Array, ends: Array) -> pl.Series:
+        """The tokens of each span of positions, with spaces between them."""
+        owners = np.repeat(np.arange(len(starts)), ends - starts)
+        words = pl.DataFrame(
+            {"owner": owners, "word": self.words.gather(self.ids[ranges(starts, ends - starts)])}
+        )
+        joined = words.group_by("owner").agg(pl.col("word").str.join(" "))
+        return pl.repeat("", len(starts), eager=True).scatter(joined["owner"], joined["word"])
+
     def sums(self, values: Array) -> Array:
         """For each text, the sum over its tokens of a value given for each word."""
         totals = np.zeros(len(self))
