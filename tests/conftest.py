@@ -1,5 +1,7 @@
+import json
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -44,3 +46,9 @@ def needs():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
     return check
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """A JSON file of inputs or of values that other software computed."""
+    return lambda name: json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text("utf-8"))

@@ -18,11 +18,15 @@ CLASSES = {
     "Emotions": "measures.emotions.measure",
     "Encoder": "represent.encoder",
     "Forest": "measures.emotions.forest",
+    "LDA": "measures.topics.lda",
     "LLMCoder": "measures.llm.coder",
     "LSA": "represent.lsa",
     "RatedEmotions": "measures.emotions.rated",
+    "STM": "measures.topics.stm",
+    "SentenceLDA": "measures.topics.sentence",
     "Sentiment": "measures.sentiment",
     "Statistics": "measures.statistics",
+    "SupervisedLDA": "measures.topics.supervised",
     "Terms": "represent.terms",
     "Tokenizer": "text.tokenizer",
 }
@@ -39,7 +43,10 @@ READY_MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
 
 def load(path: PathLike) -> Any:
     """Restore a measure or representation from the file that its `save` wrote."""
-    return saving.load(path, class_named)
+    measure = saving.load(path, class_named)
+    if not isinstance(measure, Estimator):
+        raise TextimateError(f"{path} is not a measure saved by textimate.")
+    return measure
 
 
 def class_named(name: str) -> Any:

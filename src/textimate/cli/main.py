@@ -26,6 +26,8 @@ COMMANDS = (
     "train",
     "codes",
     "plan",
+    "judge",
+    "taxonomy",
 )
 
 

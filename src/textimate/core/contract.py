@@ -117,7 +117,18 @@ class Estimator(ABC):
         return self.get_params(deep=False)
 
     def _saved_state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name[-1] == "_" and name[0] != "_"}
+        return _learned(vars(self))
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(_learned(state))
+        self._restored()
+
+    def _restored(self) -> None:  # noqa: B027
+        """Called after loading, to drop or check what a file must not decide."""
+
+
+def _learned(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if name[-1] == "_" and name[0] != "_"}
 
 
 class Measure(Estimator):

@@ -166,6 +166,7 @@ class _Unpacker:
                 return matrix
             case "object":
                 value = self.class_named(node["class"])(**self.unpack(node["settings"]))
-                vars(value).update(self.unpack(node["state"]))
+                if not dataclasses.is_dataclass(value):
+                    value._restore(self.unpack(node["state"]))
                 return value
         raise KeyError(node["kind"])

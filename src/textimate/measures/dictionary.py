@@ -46,7 +46,7 @@ _FORMULAS = {
     "share": "the number of matches over the number of tokens",
     "mean": "the sum of the matches' weights over the number of tokens",
     "balance": "positive / (positive + negative)",
-    "tfidf": "the sum of weight x count x ln(N / df) over the matched entries, divided by the number of tokens",
+    "tfidf": "the sum of weight x (count / tokens) x ln(N / df) over the matched entries",
     "tfidf_mean": "the mean of weight x (count / tokens) x ln(N / df) over the matched entries",
 }
 
@@ -130,7 +130,7 @@ class Dictionary(Measure):
 
     @keeps_frame_kind
     def explain(self, texts: Texts) -> Frame:
-        """The words behind the scores, a match a row: `row` (from 0), `category`, `match`, `entry`, `weight`."""
+        """The matches behind the scores: `row` (from 0), `category`, `match`, `entry` and `weight`."""
         lexicon, hits = self._lexicon, self._hits(as_texts(texts))
         entries = hits.matches.entries
         return pl.DataFrame(

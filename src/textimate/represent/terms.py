@@ -88,10 +88,10 @@ class Terms(Estimator):
             tallies.append(counter._count(tokens)[1])
             texts_seen += int((~tokens.missing).sum())
             if sum(map(len, tallies[1:])) > len(tallies[0]):
-                tallies = [pl.concat(tallies).group_by("size", "term").sum()]
+                tallies = [pl.concat(tallies).group_by("term", "size").sum()]
         if not tallies:
             raise TextimateError("There are no texts to learn terms from.")
-        self._learn(pl.concat(tallies).group_by("size", "term").sum().sort("size", "term"), texts_seen)
+        self._learn(pl.concat(tallies).group_by("term", "size").sum().sort("size", "term"), texts_seen)
         return self
 
     @property

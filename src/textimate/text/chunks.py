@@ -25,7 +25,7 @@ _FEWEST_CHUNKS = 20_000  # Each thread compiles the rules anew, which fewer chun
 
 
 @dataclass(frozen=True)
-class _Numbered:
+class Numbered:
     ids: Array
     offsets: Array
     distinct: pl.Series
@@ -46,26 +46,26 @@ def scan(
     distinct piece, the `Gap` that dropping it leaves, or `Gap.NONE` to keep it.
     """
     parts = parallel_map(_number_block, _blocks_of(texts.fill_null("")))
-    merged = _number(pl.concat([part.distinct for part in parts]))
+    merged = number(pl.concat([part.distinct for part in parts]))
     chunks = merged.chunks()
     shares = blocks(len(chunks), max(len(chunks) // cores() + 1, _FEWEST_CHUNKS))
     separated = parallel_map(lambda some: separate(plain_characters(chunks[some])), shares)
-    pieces = _number(pl.concat(separated) if separated else chunks)
+    pieces = number(pl.concat(separated) if separated else chunks)
     words = pieces.chunks()
     dropped = gap_left_by(words).astype(np.int32)
     codes = np.where(dropped == 0, np.cumsum(dropped == 0, dtype=np.int32) - 1, -dropped)[pieces.ids]
     kept_in_chunk = np.diff(offsets_of(codes >= 0)[pieces.offsets]).astype(np.int32)
 
-    def renumber(number: int) -> int:
-        part = parts[number]
-        part.ids[:] = merged.ids[merged.offsets[number] :].take(part.ids)
+    def renumber(block: int) -> int:
+        part = parts[block]
+        part.ids[:] = merged.ids[merged.offsets[block] :].take(part.ids)
         return int(kept_in_chunk.take(part.ids).sum())
 
     starts = offsets_of(np.array(parallel_map(renumber, range(len(parts)))))
     ids, gaps = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.uint8)
 
-    def expand(number: int) -> Array:
-        part, start = parts[number], starts[number]
+    def expand(block: int) -> Array:
+        part, start = parts[block], starts[block]
         ends = np.zeros_like(part.offsets)
         _kernels.expand_chunks(part.ids, part.offsets, pieces.offsets, codes, ids[start:], gaps[start:], ends)
         return ends[1:] + start
@@ -81,11 +81,12 @@ def _blocks_of(texts: pl.Series) -> list[pl.Series]:
     return [texts[start:stop] for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
 
 
-def _number_block(texts: pl.Series) -> _Numbered:
-    return _number(without_tags(texts).str.replace_all(r"\n[ \t\r]*\n", f" {PARAGRAPH_MARK} "))
+def _number_block(texts: pl.Series) -> Numbered:
+    return number(without_tags(texts).str.replace_all(r"\n[ \t\r]*\n", f" {PARAGRAPH_MARK} "))
 
 
-def _number(texts: pl.Series) -> _Numbered:
+def number(texts: pl.Series) -> Numbered:
+    """The chunks between ASCII spaces and controls, exactly as they stand."""
     ends = np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64)
     data = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
     # Room for the worst case. Pages that are never written take no memory.
@@ -93,4 +94,4 @@ def _number(texts: pl.Series) -> _Numbered:
     distinct = np.empty(len(data) + len(texts), np.uint8)
     offsets = np.zeros(len(texts) + 1, np.int64)
     used = _kernels.number_chunks(data, ends, ids, offsets, distinct)
-    return _Numbered(ids[: offsets[-1]], offsets, pl.Series([distinct[:used].tobytes()]).cast(pl.String))
+    return Numbered(ids[: offsets[-1]], offsets, pl.Series([distinct[:used].tobytes()]).cast(pl.String))
