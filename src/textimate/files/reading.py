@@ -2,21 +2,183 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
 from textimate.core.disk import PathLike
-from textimate.core.errors import TextimateError
+from textimate.core.errors import TextimateError, suggest
+from textimate.core.notices import count_of, notice
+from textimate.files.decoding import read_text, utf8_blocks
+from textimate.files.delimited import read_grids
+from textimate.files.headers import HEAD_ROWS, VALUE, Grid
+from textimate.files.options import DateOrder, DecimalMark, Labels, Options, mend
+from textimate.files.records import read_json, read_json_lines, stack
+from textimate.files.values import dated, typed
+
+Kind: TypeAlias = Literal[
+    "delimited", "workbook", "parquet", "json", "json lines", "labelled", "lines", "folder"
+]
+
+KINDS: dict[str, Kind] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".dat"), "delimited"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "json lines"),
+    **dict.fromkeys((".dta", ".sav", ".zsav"), "labelled"),
+    ".json": "json",
+    ".txt": "lines",
+}
 
 
-def read(path: PathLike) -> pl.DataFrame:
-    """Read a table."""
+def read(
+    path: PathLike,
+    *,
+    sheet: str | int | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    dates: DateOrder | None = None,
+    encoding: str | None = None,
+    labels: Labels = "complete",
+) -> pl.DataFrame:
+    """Read a table: CSV or TSV, a workbook, Parquet, JSON or JSON Lines, Stata, SPSS, or plain text.
+
+    A .txt file gives one text a line, and a folder one text a .txt file. The layout is worked out from the
+    file, and the options overrule that: `sheet` is a name or a number from 1; `header` is the line of the
+    column names, or 0 for none; `dates` is the order of day, month and year. `labels` says which Stata and
+    SPSS columns get their value labels: those with a label for every value, "all" or "none".
+
+    A malformed row is an error with its line number. A column of ambiguous dates or numbers stays text,
+    and a notice names the option that settles it.
+    """
+    return _read(path, Options(sheet, header, separator, decimal, dates, encoding, labels))[0]
+
+
+def questions(path: PathLike, **options: Any) -> dict[str, str]:
+    """Each column's question in a Qualtrics or SurveyMonkey export, or its label in a Stata or SPSS file.
+
+    The options are those of `read`.
+    """
+    return _read(path, Options(**options))[1]
+
+
+def locate(path: PathLike, options: Options) -> tuple[Path, Kind]:
+    """The file and its kind, which its ending tells. Text formats may be compressed, as in .csv.gz."""
     file = Path(path).expanduser()
+    if file.is_dir():
+        return file, "folder"
     if not file.exists():
-        raise TextimateError(f"There is no file {file}.")
-    if file.suffix == ".parquet":
-        return pl.read_parquet(file)
-    if file.suffix == ".xlsx":
-        return pl.read_excel(file)
-    return pl.read_csv(file, infer_schema_length=None, try_parse_dates=True)
+        siblings = [other.name for other in file.parent.glob(f"*{file.suffix}")]
+        hint = suggest(file.name, siblings)
+        raise TextimateError(f"There is no file {file}. {hint if hint.endswith('?') else ''}".strip())
+    kind = KINDS.get(Path(file.name.lower().removesuffix(".gz")).suffix)
+    if (kind in (None, "lines") and options.separator) or (kind == "lines" and _holds_tabs(file, options)):
+        return file, "delimited"
+    if kind is None:
+        raise TextimateError(
+            f"The ending of {file.name} names no format that can be read. These can: {', '.join(KINDS)}. "
+            f"If it is a table in plain text, {mend('separator', ',')}."
+        )
+    return file, kind
+
+
+def read_grid(file: Path, kind: Kind, options: Options) -> Grid:
+    """All the cells of a workbook's sheet or a delimited file, less the columns with no name and no value."""
+    if kind == "workbook":
+        from textimate.files.workbooks import read_sheet
+
+        grid = read_sheet(file, options)
+    else:
+        parts = list(read_grids(file, options))
+        grid = replace(parts[0], cells=pl.concat(part.cells for part in parts))
+    pairs = zip(grid.header.cells, grid.cells, strict=True)
+    used = [series for name, series in pairs if name or series.null_count() < len(series)]
+    return replace(grid, cells=pl.DataFrame(used))
+
+
+@contextmanager
+def reading_parquet(file: Path) -> Iterator[pl.LazyFrame]:
+    try:
+        yield pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise TextimateError(
+            f"{file.name} cannot be read as Parquet: {str(error).splitlines()[0]}"
+        ) from error
+
+
+def _read(path: PathLike, options: Options) -> tuple[pl.DataFrame, dict[str, str]]:
+    file, kind = locate(path, options)
+    if kind in ("delimited", "workbook"):
+        grid = read_grid(file, kind, options)
+        return _typed_grid(grid, file.name, options), grid.header.questions
+    if kind == "labelled":
+        from textimate.files.labelled import read_labelled
+
+        return read_labelled(file, options)
+    if kind == "parquet":
+        with reading_parquet(file) as scan:
+            return scan.collect(), {}
+    if kind == "folder":
+        return _read_folder(file, options.encoding), {}
+    if kind == "lines":
+        lines = read_text(file, options.encoding).split("\n")
+        data = pl.DataFrame(
+            {"text": texts} if (texts := [t for line in lines if (t := line.strip())]) else {}
+        )
+    else:
+        parts = (
+            [read_json(file, options.encoding)] if kind == "json" else read_json_lines(file, options.encoding)
+        )
+        data = pl.DataFrame({series.name: dated(series, options.dates) for series in stack(list(parts))})
+    if not data.width:
+        raise TextimateError(f"{file.name} is empty.")
+    return data, {}
+
+
+def _typed_grid(grid: Grid, source: str, options: Options) -> pl.DataFrame:
+    # Qualtrics writes several ticked boxes as 1,3 and never uses a decimal comma.
+    is_export = grid.header.height > 1 and grid.separator != ";"
+    data = typed(
+        grid.cells,
+        replace(options, decimal=options.decimal or "." if is_export else options.decimal),
+        grid.separator,
+    )
+    numeric = [series.name for series in data if series.dtype != pl.String]
+    if options.header is None and numeric and all(map(VALUE.fullmatch, numeric)):
+        notice(
+            f'{source}: the first row was taken as the column names, though it holds "{numeric[0]}". '
+            f"If it is data, {mend('header', 0)}."
+        )
+    last = data.row(-1) if data.height > 1 else ()
+    if None in last and re.fullmatch(r"(?i)(grand )?(totals?|sum|summe|gesamt|mean|average):?", str(last[0])):
+        notice(f'The last row of {source} starts with "{last[0]}". It was kept: delete it if it is not data.')
+    return data
+
+
+def _holds_tabs(file: Path, options: Options) -> bool:
+    """Spreadsheets save tab-separated tables as .txt."""
+    lines = next(utf8_blocks(file, options.encoding), b"").splitlines()[:HEAD_ROWS]
+    tabbed = [b"\t" in line.lstrip() for line in lines if line.strip()]
+    return len(tabbed) > 1 and tabbed[0] and sum(tabbed) > len(tabbed) / 2
+
+
+def _read_folder(folder: Path, encoding: str | None) -> pl.DataFrame:
+    """One row a file. The subfolder, which often names a group, gets a column of its own."""
+    found = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    visible = sorted(file for file in found if not any(part.startswith(".") for part in file.parts))
+    files = [file for file in visible if file.suffix.lower() == ".txt"]
+    if not files:
+        raise TextimateError(f"The folder {folder} holds no .txt files.")
+    if others := len(visible) - len(files):
+        notice(f"{folder.name}: left out {count_of(others, 'file')} with an ending other than .txt.")
+    columns: dict[str, list[str | None]] = {"file": [file.as_posix() for file in files]}
+    if any(file.parent.name for file in files):
+        columns["folder"] = [file.parent.as_posix() if file.parent.name else None for file in files]
+    columns["text"] = [read_text(folder / file, encoding).strip() or None for file in files]
+    return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
