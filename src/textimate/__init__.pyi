@@ -6,6 +6,7 @@ from .core.version import __version__ as __version__
 from .files.reading import questions as questions
 from .files.reading import read as read
 from .files.writing import write as write
+from .measures.classifiers.classifier import Classifier as Classifier
 from .measures.dictionary import Dictionary as Dictionary
 from .measures.emotions.measure import Emotions as Emotions
 from .measures.llm.codebook import Quote as Quote
@@ -29,11 +30,19 @@ from .represent.similarity import cosine as cosine
 from .represent.similarity import neighbours as neighbours
 from .represent.terms import Terms as Terms
 from .scale.scoring import score as score
+from .scale.sources import text_batches as text_batches
+from .stats.equivalence import equivalence as equivalence
+from .stats.multiple import benjamini_hochberg as benjamini_hochberg
+from .stats.regression.tables import regression_table as regression_table
 from .studies.analysis import analyze as analyze
 from .studies.emotion_training import train_emojis as train_emojis
 from .studies.emotion_training import train_emotions as train_emotions
 from .studies.emotions import segment_authors as segment_authors
 from .studies.example import example as example
+from .studies.experiment.corpus import TextFilter as TextFilter
+from .studies.experiment.keywords import Keywords as Keywords
+from .studies.experiment.study import Experiment as Experiment
+from .studies.extension import extend as extend
 from .studies.extraction import extract as extract
 from .studies.folder import write_report as write_report
 from .studies.judging import judge as judge
@@ -50,6 +59,7 @@ from .text.tokenizer import Tokenizer as Tokenizer
 from .text.tokenizer import tokenize as tokenize
 from .validation.agreement import reliability as reliability
 from .validation.codes import read_codes as read_codes
+from .validation.comparison.protocol import compare as compare
 from .validation.planning import plan as plan
 from .validation.regression import regress as regress
 from .validation.sampling import sample as sample

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import re
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,16 @@ from textimate.core import saving
 from textimate.core.contract import Estimator
 from textimate.core.disk import PathLike
 from textimate.core.errors import TextimateError, suggest
+from textimate.scale.columns import free_name
 
 CLASSES = {
+    "Classifier": "measures.classifiers.classifier",
     "Dictionary": "measures.dictionary",
     "EmojiNetwork": "measures.emotions.network",
     "Emotions": "measures.emotions.measure",
     "Encoder": "represent.encoder",
     "Forest": "measures.emotions.forest",
+    "Keywords": "studies.experiment.keywords",
     "LDA": "measures.topics.lda",
     "LLMCoder": "measures.llm.coder",
     "LSA": "represent.lsa",
@@ -66,3 +71,12 @@ def measure_named(name_or_file: str) -> Estimator:
     if zipfile.is_zipfile(path) and path.suffix.lower() != ".xlsx":
         return load(path)
     return class_named("Dictionary").from_file(path)
+
+
+def measures_named(names_or_files: Iterable[str]) -> dict[str, Estimator]:
+    """A repeated `--measure`, each under its name or its file's."""
+    measures: dict[str, Estimator] = {}
+    for given in dict.fromkeys(names_or_files):
+        name = re.sub(r"\W+", "_", Path(given).stem.lower())
+        measures[free_name(name, list(measures))] = measure_named(given)
+    return measures

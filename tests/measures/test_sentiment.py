@@ -6,9 +6,9 @@ from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 import textimate as tx
 
-WORDS = """good GOOD bad bad, great! awful?? love hate no No not isn't never so this without doubt kind of sort
-least at very VERY barely but BUT, or nor the shit bomb ass yeah right kiss death to die for just enough bus stop
-:) :( 😀 😡good ❤️ day the a (fine) !!! ? care like"""
+WORDS = """good GOOD bad bad, great! awful?? love hate no No not isn't never so this without doubt kind of
+sort least at very VERY barely but BUT, or nor the shit bomb ass yeah right kiss death to die for just enough
+bus stop :) :( 😀 😡good ❤️ day the a (fine) !!! ? care like"""
 
 
 def test_scores_equal_vadersentiments_on_texts_that_exercise_every_rule():

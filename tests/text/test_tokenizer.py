@@ -97,7 +97,7 @@ def test_many_blocks_and_threads_give_the_same_ids(monkeypatch):
     texts = [f"w{row % 1500} x{row}. é{row % 7}" for row in range(4000)]
     whole = tx.tokenize(texts)
     monkeypatch.setattr(chunks, "_BLOCK_BYTES", 5000)
-    monkeypatch.setattr(chunks, "_FEWEST_CHUNKS", 10)
+    monkeypatch.setattr(chunks, "_BLOCK_CHUNKS", 2000)
     monkeypatch.setenv("TEXTIMATE_THREADS", "3")
     parts = tx.tokenize(texts)
     assert parts.to_list() == [text.replace(".", "").split() for text in texts]

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from textimate.core.frames import Array
-from textimate.core.threads import parallel_map
+from textimate.core.threads import blocks, cores, parallel_map
 from textimate.text.tokens import offsets_of
 
-_BLOCK_TOKENS = 100_000
+_BLOCK_TOKENS = 50_000
 
 
 def count_matrix(columns: Sequence[Array], offsets: Array, width: int) -> csr_matrix:
@@ -35,15 +35,18 @@ def count_matrix(columns: Sequence[Array], offsets: Array, width: int) -> csr_ma
         )
 
     cuts = np.flatnonzero(np.diff(offsets[1:] // _BLOCK_TOKENS)) + 1
-    indices, counts, sizes = zip(
-        *parallel_map(count, pairwise([0, *cuts.tolist(), len(offsets) - 1])), strict=True
-    )
-    parts = (
-        np.concatenate(counts, dtype=np.int64),
-        np.concatenate(indices),
-        offsets_of(np.concatenate(sizes)),
-    )
-    matrix = csr_matrix(parts, shape=(len(offsets) - 1, width))
+    spans = list(pairwise([0, *cuts.tolist(), len(offsets) - 1]))
+    # Room for the worst case, filled a few blocks at a time. Pages that are never written take no memory.
+    indices, counts = (np.empty(offsets[-1] * len(columns), dtype) for dtype in (np.int32, np.int64))
+    sizes, filled = [], 0
+    for wave in blocks(len(spans), 4 * cores()):
+        for cells, repeats, row_sizes in parallel_map(count, spans[wave]):
+            indices[filled : filled + len(cells)], counts[filled : filled + len(cells)] = cells, repeats
+            filled += len(cells)
+            sizes.append(row_sizes)
+    for array in (indices, counts):
+        array.resize(filled, refcheck=False)
+    matrix = csr_matrix((counts, indices, offsets_of(np.concatenate(sizes))), shape=(len(offsets) - 1, width))
     matrix.has_canonical_format = True
     return matrix
 

@@ -146,13 +146,16 @@ class Terms(Estimator):
     def _count(self, tokens: Tokens) -> tuple[csr_matrix, pl.DataFrame]:
         """The counts of every term, and a row of totals for each."""
         columns, names, width = [], [], 0
-        for grams in self._grams(tokens):
-            names.append(pl.DataFrame({"term": grams.names(tokens.words), "size": len(grams.parts)}))
+        for grams in list(self._grams(tokens)):
+            names.append(
+                pl.DataFrame({"term": grams.names(tokens.words)}).with_columns(size=len(grams.parts))
+            )
             columns.append(
-                np.add(grams.ids, width, out=grams.ids.copy(), where=grams.ids >= 0) if width else grams.ids
+                np.add(grams.ids, width, out=grams.ids, where=grams.ids >= 0) if width else grams.ids
             )
             width += len(grams.parts[0])
         counts = count_matrix(columns, tokens.offsets, width)
+        del columns, grams
         used, texts = np.zeros(width, np.int64), np.zeros(width, np.int64)
         np.add.at(used, counts.indices, counts.data)
         np.add.at(texts, counts.indices, 1)
@@ -176,7 +179,9 @@ class Terms(Estimator):
         if not kept.any():
             cause = "Pruning left no terms: loosen it." if used.any() else "They hold no words to count."
             raise TextimateError(f"Cannot learn terms from {count_of(n_texts, 'text')}. {cause}")
-        self.terms_, self.counts_, self.text_counts_ = totals["term"].filter(kept), used[kept], texts[kept]
+        totals = totals if kept.all() else totals.filter(kept)
+        self.terms_ = totals["term"]
+        self.counts_, self.text_counts_ = totals["count"].to_numpy(), totals["texts"].to_numpy()
         self.n_texts_, self.n_pruned_ = n_texts, int(np.count_nonzero(used) - kept.sum())
         return kept
 

@@ -14,14 +14,14 @@ import numpy as np
 import polars as pl
 
 from textimate.core.frames import Array
-from textimate.core.threads import blocks, cores, parallel_map
+from textimate.core.threads import blocks, parallel_map
 from textimate.text import _kernels
 from textimate.text.cleaning import plain_characters, without_tags
 from textimate.text.rules import PARAGRAPH_MARK
 from textimate.text.tokens import Gap, Tokens, offsets_of
 
-_BLOCK_BYTES = 4_000_000
-_FEWEST_CHUNKS = 20_000  # Each thread compiles the rules anew, which fewer chunks do not repay.
+_BLOCK_BYTES = 2_000_000
+_BLOCK_CHUNKS = 40_000  # The rules are compiled anew for each block, so blocks should not be smaller.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def scan(
     parts = parallel_map(_number_block, _blocks_of(texts.fill_null("")))
     merged = number(pl.concat([part.distinct for part in parts]))
     chunks = merged.chunks()
-    shares = blocks(len(chunks), max(len(chunks) // cores() + 1, _FEWEST_CHUNKS))
+    shares = blocks(len(chunks), _BLOCK_CHUNKS)
     separated = parallel_map(lambda some: separate(plain_characters(chunks[some])), shares)
     pieces = number(pl.concat(separated) if separated else chunks)
     words = pieces.chunks()
@@ -64,13 +64,16 @@ def scan(
     starts = offsets_of(np.array(parallel_map(renumber, range(len(parts)))))
     ids, gaps = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.uint8)
 
+    waiting = dict(enumerate(parts))  # Each block's memory is let go as its tokens are written.
+    parts.clear()
+
     def expand(block: int) -> Array:
-        part, start = parts[block], starts[block]
+        part, start = waiting.pop(block), starts[block]
         ends = np.zeros_like(part.offsets)
         _kernels.expand_chunks(part.ids, part.offsets, pieces.offsets, codes, ids[start:], gaps[start:], ends)
         return ends[1:] + start
 
-    offsets = np.concatenate([[0], *parallel_map(expand, range(len(parts)))])
+    offsets = np.concatenate([[0], *parallel_map(expand, list(waiting))])
     gaps[offsets[offsets < len(gaps)]] = Gap.TEXT
     return Tokens(ids, gaps, offsets, words.filter(dropped == 0), texts.is_null().to_numpy())
 

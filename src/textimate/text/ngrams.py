@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from textimate.core.frames import Array
+from textimate.core.threads import blocks, parallel_map
 from textimate.text import _kernels
 from textimate.text.tokens import Gap, Tokens
 
@@ -23,8 +24,13 @@ class Grams:
     """The word ids of each n-gram: one array for its first word, one for its second, and so on."""
 
     def names(self, words: pl.Series, chosen: Array | slice = slice(None)) -> pl.Series:
-        columns = [words.gather(part[chosen]) for part in self.parts]
-        return pl.select(pl.concat_str(columns, separator=" ").alias("term")).to_series()
+        parts = [part[chosen] for part in self.parts]
+
+        def joined(block: slice) -> pl.Series:
+            columns = [words.gather(part[block]) for part in parts]
+            return pl.select(pl.concat_str(columns, separator=" ").alias("term")).to_series()
+
+        return pl.concat(parallel_map(joined, blocks(len(parts[0]), 100_000) or [slice(0, 0)]))
 
 
 def ngrams(tokens: Tokens, longest: int, stop_at: Gap = Gap.SENTENCE) -> Iterator[Grams]:

@@ -1,0 +1,84 @@
+"""Where batches are scored: on this machine's threads, or on a Dask cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from textimate.core.contract import Transformer
+from textimate.core.errors import TextimateError, import_extra
+from textimate.core.notices import collected_notices
+from textimate.core.threads import cores
+from textimate.scale.columns import measure_columns
+
+Scored = tuple[pl.DataFrame, list[str]]
+"""A batch's new columns, and the notices that scoring it gave."""
+
+_MOST_LOCAL_BATCHES = 8
+_CONNECT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Task:
+    measures: Mapping[str, Transformer]
+    taken: Sequence[str]
+
+    def __call__(self, texts: pl.Series) -> Scored:
+        with collected_notices() as notices:
+            return measure_columns(self.measures, texts, self.taken), notices
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[[pl.Series], Future[Scored]]
+    room: Callable[[], int]
+    """How many batches to keep under way."""
+
+
+@contextmanager
+def local_workers(task: Task) -> Iterator[Workers]:
+    """A measure spreads its own work over the cores; batches side by side fill the gaps in between."""
+    threads = min(cores(), _MOST_LOCAL_BATCHES)
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield Workers(lambda texts: pool.submit(task, texts), lambda: threads + 1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def dask_workers(task: Task, scheduler: str) -> Iterator[Workers]:
+    """Workers get the measures once and then only texts, so they need no access to the files."""
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TextimateError(
+            f"No Dask scheduler answers at {scheduler} ({error}). Start one with: dask scheduler"
+        ) from error
+    with client:
+        # The result of a task, unlike scattered data, is made again if its worker dies.
+        shared = client.submit(_first, [task], pure=False)
+        try:
+            yield Workers(
+                lambda texts: client.submit(_run, shared, texts, pure=False),
+                lambda: 2 * sum(client.nthreads().values()) + 1,
+            )
+        except distributed.KilledWorker as error:
+            raise TextimateError(
+                "A batch ended every worker that tried it, most likely for want of memory. "
+                "Use smaller batches or give the workers more."
+            ) from error
+
+
+def _first(items: Sequence[Any]) -> Any:
+    return items[0]
+
+
+def _run(task: Task, texts: pl.Series) -> Scored:
+    return task(texts)
