@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 import polars as pl
 
 from textimate.core.notices import notice
@@ -22,24 +20,32 @@ def tidy_labels(labels: pl.Series) -> pl.Series:
     if labels.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return labels
     strings = labels.cast(pl.String)
-    counts = strings.drop_nulls().alias("label").value_counts()
-    spellings: defaultdict[str, list[str]] = defaultdict(list)
-    for label in counts.sort("count", "label", descending=[True, False])["label"]:
-        spellings[label_key(label)].append(label)
-    kept = {label: " ".join(same[0].split()) or None for same in spellings.values() for label in same}
-    merges = [
-        ", ".join(f'"{label}"' for label in same) + f' as "{kept[same[0]]}"'
-        for key, same in spellings.items()
-        if key and len(same) > 1
-    ]
-    if merges:
-        where = f' in "{labels.name}"' if labels.name else ""
-        more = f"; and {len(merges) - 5:,} more" if len(merges) > 5 else ""
-        notice(
-            f"Labels{where} that differ only in case or spaces were merged: {'; '.join(merges[:5])}{more}."
-        )
-    tidy = strings.replace(kept) if kept else strings
+    label = pl.col("label")
+    spellings = strings.drop_nulls().alias("label").value_counts()
+    spellings = spellings.with_columns(spaced=label.str.replace_all(r"\s+", " ").str.strip_chars())
+    spellings = spellings.with_columns(key=pl.col("spaced").str.normalize("NFC").str.to_lowercase())
+    if (
+        spellings["key"].is_unique().all()
+        and spellings.filter(label.ne(pl.col("spaced")) | label.eq("")).is_empty()
+    ):
+        return labels if isinstance(labels.dtype, pl.Enum) else strings
+    spellings = spellings.sort("count", "label", descending=[True, False])
+    spellings = spellings.with_columns(kept=pl.col("spaced").first().over("key").replace("", None))
+    _notice_merges(spellings.drop_nulls("kept"), labels.name)
+    kept = dict(spellings["label", "kept"].iter_rows())
+    tidy = strings.replace_strict(kept, return_dtype=pl.String)
     if isinstance(labels.dtype, pl.Enum):
         order = dict.fromkeys(kept.get(level) for level in labels.dtype.categories)
         return tidy.cast(pl.Enum([level for level in order if level is not None]))
     return tidy
+
+
+def _notice_merges(spellings: pl.DataFrame, name: str) -> None:
+    merges = (
+        spellings.group_by("kept", maintain_order=True).agg("label").filter(pl.col("label").list.len() > 1)
+    )
+    shown = [", ".join(f'"{one}"' for one in same) + f' as "{kept}"' for kept, same in merges.head(5).rows()]
+    shown += [f"and {merges.height - 5:,} more"] * (merges.height > 5)
+    if shown:
+        where = f' in "{name}"' if name else ""
+        notice(f"Labels{where} that differ only in case or spaces were merged: {'; '.join(shown)}.")
