@@ -50,7 +50,8 @@ _ZONE_HOURS = {
 }
 
 _CLOCK = (
-    r"(?:\bat |t|\s)(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
+    r"(?:\bat |t|\s)(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
     r"(?:\s*(?<half>[ap])\.?m\b\.?)?"
     rf"(?:\s*(?<zone>z|utc|gmt|{'|'.join(_ZONE_HOURS)}))?"
     r"(?:\s*(?<sign>[-+])(?<hours>[01]?[0-9]):?(?<minutes>[0-5][0-9])?\b)?"
@@ -100,7 +101,7 @@ def date_readings(
     days = lowered.str.replace(_CLOCK, " ")
     clock = lowered.str.extract_groups(_CLOCK).struct.unnest()
     spellings = days.drop_nulls().unique().to_list()
-    readings = {}
+    readings: dict[str, pl.Series] = {}
     for candidate in (order,) if order else _possible_orders(spellings):
         meanings = [_day(spelling, candidate, periods) for spelling in spellings]
         readings[candidate] = _with_clock(
@@ -122,8 +123,8 @@ def ambiguous_dates(series: pl.Series, readings: dict[str, pl.Series]) -> str:
     one, other, *_ = readings.values()
     row = (one != other).arg_true()[0]
     return (
-        f'Column "{series.name}" is ambiguous: "{series[row]}" in row {row + 1} may be {one[row]:%d %B %Y} or '
-        f"{other[row]:%d %B %Y}. To give the order of day, month and year, {mend('dates', *readings)}."
+        f'Column "{series.name}" is ambiguous: "{series[row]}" in row {row + 1} may be {one[row]:%d %B %Y} '
+        f"or {other[row]:%d %B %Y}. To give the order of day and month, {mend('dates', *readings)}."
     )
 
 
@@ -225,6 +226,6 @@ def _from_numbers(series: pl.Series) -> pl.Series:
             notice(f'Column "{series.name}" was read as {name}, starting on {moments.dt.date().min()!s}.')
             return moments.dt.date() if whole and high < 1e5 else moments
     raise TextimateError(
-        f'Column "{series.name}" must hold dates, but it holds numbers from {series.min()!s} to {series.max()!s}. '
-        "Write them as dates, such as 2024-01-31, or as years."
+        f'Column "{series.name}" must hold dates, but it holds numbers from {series.min()!s} '
+        f"to {series.max()!s}. Write them as dates, such as 2024-01-31, or as years."
     )

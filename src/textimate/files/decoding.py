@@ -33,9 +33,7 @@ def encoding_of(raw: bytes, source: str) -> str:
     """The encoding of some bytes. Outside Unicode it is an inference, so the user is told."""
     import chardet
 
-    found = chardet.detect(raw, max_bytes=max(len(raw), 1), include_encodings=_USUAL)["encoding"]
-    if found is None:
-        raise TextimateError(f"{source} does not look like text. If it is, {mend('encoding', 'utf-8')}.")
+    found = chardet.detect(raw, max_bytes=max(len(raw), 1), include_encodings=_USUAL)["encoding"] or "utf-8"
     if not found.lower().startswith(("ascii", "utf")):
         notice(f"{source} was read as {found}. If its letters look wrong, {mend('encoding', 'NAME')}.")
     return found

@@ -90,7 +90,9 @@ def _choose(head: Sequence[bytes], separators: Sequence[str], find_header: bool)
             # Sentences in a single column have commas too, and a space after each.
             is_prose = len(rows[first]) == 1 and separator != "\t" and any(c[:1] == " " for c in names[1:])
             if len(names) > 1 and (position == first or (agreement > 0.6 and not is_prose)):
-                choices.append(((agreement, len(names)), separator, position))
+                # Under a wrong separator the true header is one cell, and would pass for a title.
+                merit = (agreement > 0.6, len(rows[first]) > 1, agreement, len(names))
+                choices.append((merit, separator, position))
     if not choices:
         return (_ONE_COLUMN if len(separators) > 1 else separator), first
     return max(choices, key=lambda choice: choice[0])[1:]
@@ -210,9 +212,9 @@ def _fitted(row: list[str], layout: Layout, line: int) -> list[str]:
         return row
     if "".join(row[len(names) :]).strip() or any(names[len(row) :]) or not any(names):
         raise TextimateError(
-            f"Line {line} of {layout.source} has {count_of(len(row), 'cell')}, but the header has {len(names)}. "
-            f"A text that holds {layout.separator!r} or a line break must be in double quotes. Mend the line; "
-            f"or if the column names stand on another line, {mend('header', line)}."
+            f"Line {line} of {layout.source} has {count_of(len(row), 'cell')}, but the header has "
+            f"{len(names)}. Mend the line: a text that holds {layout.separator!r} or a line break must be in "
+            f"double quotes. If the column names stand on that line, {mend('header', line)}."
         )
     return (row + [""] * len(names))[: len(names)]
 

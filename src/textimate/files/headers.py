@@ -96,7 +96,8 @@ def report_skipped(rows: Sequence[Row], source: str) -> None:
     skipped = [text for row in rows if (text := " ".join(row).strip())]
     if skipped:
         notice(
-            f'{source}: skipped {count_of(len(skipped), "row")} above the column names, from "{skipped[0][:60]}". '
+            f"{source}: skipped {count_of(len(skipped), 'row')} above the column names, "
+            f'from "{skipped[0][:60]}". '
             f"To name the header's line yourself, {mend('header', 1)}."
         )
 
@@ -120,7 +121,7 @@ def _holds_import_ids(row: Row) -> bool:
 
 def _surveymonkey(pairs: Sequence[tuple[str, str]]) -> Header:
     """A question stands once, over its first column. Its choices stand in the second row."""
-    questions = accumulate((name for name, _ in pairs), lambda last, name: name or last)
+    questions: Iterable[str] = accumulate([name for name, _ in pairs], lambda last, name: name or last)
     names = [
         f"{question} - {choice}"
         if choice not in _SURVEYMONKEY_FILLERS

@@ -98,13 +98,16 @@ def write_labelled(data: pl.DataFrame, file: Path) -> None:
     if renamed:
         examples = ", ".join(f'"{old}" as "{new}"' for new, old in list(renamed.items())[:3])
         notice(f"{count_of(len(renamed), 'column')} got a name that Stata and SPSS allow: {examples}.")
-    columns, labels = {}, {}
+    columns = {}
+    labels: dict[str, Any] = {}
     for name, series in zip(names, data, strict=True):
         columns[name] = _storable(series, is_stata)
         if isinstance(series.dtype, pl.Enum):
             labels[name] = dict(enumerate(series.dtype.categories, 1))
     write = pyreadstat.write_dta if is_stata else pyreadstat.write_sav
-    wording = {name: old.encode()[:80].decode(errors="ignore") for name, old in renamed.items()}
+    wording: dict[str, str | None] = {
+        name: old.encode()[:80].decode(errors="ignore") for name, old in renamed.items()
+    }
     try:
         write(pl.DataFrame(columns), file, column_labels=wording or None, variable_value_labels=labels)
     except _FAILURES as error:
@@ -116,9 +119,11 @@ def write_labelled(data: pl.DataFrame, file: Path) -> None:
 def _load(file: Path, is_stata: bool, encoding: str | None) -> tuple[Any, Any, Callable[[str], str]]:
     if not is_stata:
         return *pyreadstat.read_sav(file, encoding=encoding, user_missing=True, output_format="dict"), str
-    # Stata passes on whatever bytes it was given, even in the versions that promise UTF-8. Latin-1 keeps them.
+    # Stata passes on whatever bytes it was given, even where it promises UTF-8. Latin-1 keeps them.
     columns, about = pyreadstat.read_dta(file, encoding="ISO-8859-1", output_format="dict")
-    texts = [values for name, values in columns.items() if about.readstat_variable_types[name] == "string"]
+    texts: list[Any] = [
+        values for name, values in columns.items() if about.readstat_variable_types[name] == "string"
+    ]
     texts += [columns, about.column_labels, *(labels.values() for labels in about.value_labels.values())]
     raw = "\n".join(text for group in texts for text in group if text and not text.isascii()).encode(
         "latin-1"
@@ -186,7 +191,7 @@ def _storable(series: pl.Series, is_stata: bool) -> pl.Series:
         unfit |= texts.str.len_bytes() > _SPSS_TEXT_BYTES
     if unfit.any():
         raise TextimateError(
-            f'Row {unfit.arg_true()[0] + 1} of "{series.name}" would be cut short: Stata and SPSS hold no NUL '
-            f"character, and SPSS at most {_SPSS_TEXT_BYTES:,} bytes a text. Write CSV or Parquet."
+            f'Row {unfit.arg_true()[0] + 1} of "{series.name}" would be cut short: Stata and SPSS hold no '
+            f"NUL character, and SPSS at most {_SPSS_TEXT_BYTES:,} bytes a text. Write CSV or Parquet."
         )
     return texts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -11,15 +12,17 @@ from textimate.core.errors import TextimateError
 from textimate.core.notices import notice
 from textimate.files.headers import VALUE, distinct_names
 from textimate.files.numbers import as_numbers
+from textimate.files.options import DecimalMark
 
 SCHEMA = {"category": pl.String, "pattern": pl.String, "weight": pl.Float64}
 
-_WORD = (
-    "word words term terms pattern patterns token entry phrase keyword feature lemma dicterm wort mot palabra"
-)
-_CATEGORY = "category categories emotion sentiment polarity class label dimension affectdimension topic theme kategorie"
+_WORD = "word words term terms pattern token entry phrase keyword feature lemma dicterm wort mot palabra"
+_CATEGORY = "category emotion sentiment polarity class label dimension affectdimension topic theme kategorie"
 _WEIGHT = "weight weights score value intensity emotion-intensity-score association gewicht"
-_LOUGHRAN_MCDONALD = "negative positive uncertainty litigious strong_modal weak_modal constraining superfluous interesting complexity"
+_LOUGHRAN_MCDONALD = (
+    "negative positive uncertainty litigious strong_modal weak_modal constraining "
+    "superfluous interesting complexity"
+)
 
 
 def table_entries(first: Sequence[str], cells: pl.DataFrame, file: Path, format: str | None) -> pl.DataFrame:
@@ -41,59 +44,75 @@ def table_entries(first: Sequence[str], cells: pl.DataFrame, file: Path, format:
         ]
         is_vad = numeric == [1, 2, 3] and len(columns) == 4
         names = ["word", "valence", "arousal", "dominance"] if is_vad else [""] * len(columns)
-    return _from_long(names, columns, numeric, file)
+    entries = _from_long(_Table(names, columns, numeric, file))
+    sizes = entries["category"].value_counts(name="size")
+    if not (has_header or numeric) and sizes.filter(size=1)["category"].to_list() == [entries["category"][0]]:
+        notice(
+            f'{file.name}: the first row, "{", ".join(first)}", was read as an entry. '
+            'If it is a header, call its columns "word" and "category".'
+        )
+    return entries
 
 
-def _from_long(names: list[str], columns: list[pl.Series], numeric: list[int], file: Path) -> pl.DataFrame:
+@dataclass(frozen=True)
+class _Table:
+    names: list[str]
+    columns: list[pl.Series]
+    numeric: list[int]
+    file: Path
+
+    def weights(self, at: int) -> pl.Series:
+        cells = self.columns[at].replace(["x", "X"], "1")
+        mark: DecimalMark = "," if cells.str.contains(",", literal=True).any() else "."
+        weights = as_numbers(cells.alias(self.names[at] or "weight"), mark).cast(pl.Float64)
+        if weights.is_infinite().any():
+            raise TextimateError(f"{self.file.name} holds an infinite weight.")
+        return weights
+
+
+def _from_long(table: _Table) -> pl.DataFrame:
     """One row a word, with a column for its category, or with a column of weights or ticks for each."""
-    texts = [
-        at for at, series in enumerate(columns) if at not in numeric and series.null_count() < len(series)
-    ]
-    word = _named(names, _WORD)
+    names, columns = table.names, table.columns
+    word, category, weight = (_named(names, choices) for choices in (_WORD, _CATEGORY, _WEIGHT))
+    texts = [at for at, cells in enumerate(columns) if at not in table.numeric and cells.count()]
     if word is None:
-        candidates = [at for at in texts if at != _named(names, _CATEGORY)]
-        word = max(candidates, key=lambda at: columns[at].n_unique(), default=None)
+        word = max(
+            (at for at in texts if at != category), key=lambda at: columns[at].n_unique(), default=None
+        )
     if word is None:
-        raise _unclear(file)
-    words, numeric = columns[word], [at for at in numeric if at != word]
+        raise _unclear(table.file)
     texts = [at for at in texts if at != word]
-
-    def weights(at: int) -> pl.Series:
-        ticked = columns[at].replace(["x", "X"], "1")
-        return as_numbers(ticked.alias(names[at] or f"{at + 1} of {file.name}")).cast(pl.Float64)
-
-    if {"negative", "positive", "litigious"} <= {names[at].lower() for at in numeric} and (
-        weights(_named(names, "negative") or 0) > 1900
-    ).any():
-        # Loughran and McDonald give the year that a word joined a category, and minus the year that it left.
-        listed = [at for at in numeric if names[at].lower().replace(" ", "_") in _LOUGHRAN_MCDONALD.split()]
-        return pl.concat(_entries(names[at].lower(), words.filter(weights(at) > 0), 1.0) for at in listed)
-    category, weight = _named(names, _CATEGORY), _named(names, _WEIGHT)
+    numeric = [at for at in table.numeric if at != word and names[at].lower() not in ("id", "column_1")]
+    if {"negative", "positive", "litigious"} <= {names[at].lower() for at in numeric}:
+        return _loughran_mcdonald(table, columns[word], numeric)
     if category in numeric and weight is None:
         category = None
     elif category is None and len(texts) == 1 and (len(numeric) < 2 or weight is not None):
         category = texts[0]
-    if category is None and numeric and all(names[at] for at in numeric) and weight is None:
-        return pl.concat(_entries(names[at], words, weights(at)) for at in numeric)
+    if category is None and weight is None and numeric and all(names[at] for at in numeric):
+        return pl.concat(_entries(names[at], columns[word], table.weights(at)) for at in numeric)
     if (weight is None and len(numeric) > 1) or (category is None and texts):
-        raise _unclear(file)
-    weight = (
-        numeric[0]
-        if weight is None and numeric and names[numeric[0]].lower() not in ("id", "column_1")
-        else weight
-    )
-    for what, at in (("category", category), ("weight", weight)):
-        if at is not None:
-            values = weights(at) if what == "weight" else columns[at]
-            for lacking in words.filter(values.is_null()).drop_nulls():
-                raise TextimateError(
-                    f'"{lacking}" has no {what} in {file.name}. Give it one, or delete its row.'
-                )
-    return _entries(
-        file.stem if category is None else columns[category],
-        words,
-        1.0 if weight is None else weights(weight),
-    )
+        raise _unclear(table.file)
+    return _one_category_a_row(table, word, category, next(iter(numeric), None) if weight is None else weight)
+
+
+def _loughran_mcdonald(table: _Table, words: pl.Series, numeric: list[int]) -> pl.DataFrame:
+    """A cell holds the year that the word joined the category, or minus the year that it left."""
+    names = {at: table.names[at].lower().replace(" ", "_") for at in numeric}
+    listed = [at for at in numeric if names[at] in _LOUGHRAN_MCDONALD.split()]
+    return pl.concat(_entries(names[at], words.filter(table.weights(at) > 0), 1.0) for at in listed)
+
+
+def _one_category_a_row(table: _Table, word: int, category: int | None, weight: int | None) -> pl.DataFrame:
+    words = table.columns[word]
+    categories = table.file.stem if category is None else table.columns[category]
+    weights = 1.0 if weight is None else table.weights(weight)
+    for what, values in (("category", categories), ("weight", weights)):
+        if isinstance(values, pl.Series) and (lacking := words.filter(values.is_null()).drop_nulls()).len():
+            raise TextimateError(
+                f'"{lacking[0]}" has no {what} in {table.file.name}. Give it one, or delete it.'
+            )
+    return _entries(categories, words, weights)
 
 
 def _entries(category: str | pl.Series, words: pl.Series, weight: float | pl.Series) -> pl.DataFrame:
@@ -109,7 +128,7 @@ def _named(names: Sequence[str], choices: str) -> int | None:
 
 
 def _is_numeric(cells: pl.Series, first: str) -> bool:
-    """Mostly numbers or ticks. A stray word among them is an error later, not a reason to read them as words."""
+    """Mostly numbers or ticks. A stray word among them is an error later."""
     fits = (cells.drop_nulls() if cells.len() else pl.Series([first])).str.contains(
         r"^(?:[-+−]?[\d.,]*\d(?:[eE][-+]?\d+)?|[xX])$"
     )

@@ -19,7 +19,7 @@ from textimate.files.options import Options
 from textimate.files.reading import KINDS, read_grid
 from textimate.files.records import parse_json
 
-Format: TypeAlias = Literal["liwc", "words", "bing", "long", "wide", "yaml", "json"]
+Format: TypeAlias = Literal["liwc", "words", "long", "wide", "yaml", "json"]
 Entry: TypeAlias = tuple[str, str, float]
 
 MAX_ENTRIES = 1_000_000
@@ -63,8 +63,8 @@ def read_lexicon(
     if kept.height < entries.height:
         example = entries.filter(pl.struct("category", "pattern").is_duplicated())["pattern"][0]
         notice(
-            f"{file.name}: {count_of(entries.height - kept.height, 'entry', 'entries')} came again with another "
-            f'weight, such as "{example}". The last weight counts.'
+            f"{file.name}: {count_of(entries.height - kept.height, 'entry', 'entries')} came again with "
+            f'another weight, such as "{example}". The last weight counts.'
         )
     return kept
 
@@ -85,10 +85,8 @@ def _entries(file: Path, format: Format | None, encoding: str | None) -> pl.Data
     words = [line for _, line in lines]
     if format is None and any(sum(mark in word for word in words) > len(words) / 2 for mark in "\t,;"):
         return _table(file, None, encoding)
+    # Hu and Liu's two lists are positive-words.txt and negative-words.txt.
     bing = _BING.fullmatch(file.stem)
-    if format == "bing" or (format is None and bing and text.startswith(";")):
-        # Hu and Liu's stars hide letters, as in "sh*t". As wildcards they would match "shirt".
-        words = [word.replace("*", r"\*") for word in words]
     return _frame((bing[1].lower() if bing else file.stem, word, 1.0) for word in words)
 
 
@@ -162,7 +160,8 @@ def _yaml_tree(text: str, source: str) -> Any:
     try:
         for event in yaml.parse(text, Loader=yaml.CBaseLoader):
             if isinstance(event, yaml.AliasEvent) or getattr(event, "tag", None):
-                raise yaml.MarkedYAMLError(problem="a * or ! starts a word", problem_mark=event.start_mark)
+                mark: Any = event.start_mark
+                raise yaml.MarkedYAMLError(problem="a * or ! starts a word", problem_mark=mark)
             if isinstance(event, yaml.ScalarEvent):
                 stack[-1].append(event.value)
             elif isinstance(event, yaml.CollectionStartEvent):

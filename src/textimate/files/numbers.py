@@ -34,15 +34,10 @@ def as_numbers(values: Any, decimal: DecimalMark | None = None) -> pl.Series:
         raise TextimateError(f'Column "{series.name}" must hold numbers, but it holds {series.dtype} values.')
     if decimal is not None:
         check_choice("decimal", decimal, DecimalMark)
-    cells = (
-        present(series.cast(pl.String))
-        .str.normalize("NFKC")
-        .str.replace_all(r"\s*[\p{Sc}%]\s*", "")
-        .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
-    )
+    cells = without_units(present(series.cast(pl.String)))
     marks = (decimal,) if decimal else get_args(DecimalMark)
     readings = number_readings(cells, marks)
-    if len(readings) > 1 and cells.str.contains(",", literal=True).any():
+    if len(readings) > 1:
         raise TextimateError(ambiguous_numbers(series, readings))
     if not readings:
         parsed = min((parse_numbers(cells, mark) for mark in marks), key=pl.Series.null_count)
@@ -61,8 +56,13 @@ def present(cells: pl.Series) -> pl.Series:
     return stripped.set(missing, None) if missing.any() else stripped
 
 
+def without_units(cells: pl.Series) -> pl.Series:
+    bare = cells.str.normalize("NFKC").str.replace_all(r"\s*[\p{Sc}%]\s*", "")
+    return bare.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+
+
 def number_readings(cells: pl.Series, marks: tuple[DecimalMark, ...]) -> dict[str, pl.Series]:
-    """The column under each decimal mark that fits all of it. Where the mark makes no difference, under ""."""
+    """The column under each decimal mark that fits all of it. Under "" if the mark does not matter."""
     readings: dict[str, pl.Series] = {}
     for mark in marks:
         if parse_numbers(cells.drop_nulls().head(50), mark).has_nulls():
@@ -106,6 +106,6 @@ def whole_if_possible(numbers: pl.Series) -> pl.Series:
 def ambiguous_numbers(series: pl.Series, readings: dict[str, pl.Series]) -> str:
     row = (readings["."] != readings[","]).arg_true()[0]
     return (
-        f'Column "{series.name}" is ambiguous: "{series[row]}" in row {row + 1} may be {readings["."][row]} or '
-        f"{readings[','][row]}. To say which is the decimal mark, {mend('decimal', '.', ',')}."
+        f'Column "{series.name}" is ambiguous: "{series[row]}" in row {row + 1} may be {readings["."][row]} '
+        f"or {readings[','][row]}. To name the decimal mark, {mend('decimal', '.', ',')}."
     )

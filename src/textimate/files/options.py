@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -47,4 +48,5 @@ class Options:
 def mend(option: str, *values: str | int) -> str:
     """How to set an option, in Python and on the command line."""
     in_python = " or ".join(f'{option}="{v}"' if isinstance(v, str) else f"{option}={v}" for v in values)
-    return f"pass {in_python} (on the command line, --read {option}={values[0]})"
+    in_shell = " or ".join(f"--read {option}={shlex.quote(str(value))}" for value in values)
+    return f"pass {in_python} (on the command line, {in_shell})"

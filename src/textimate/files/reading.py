@@ -99,6 +99,8 @@ def read_grid(file: Path, kind: Kind, options: Options) -> Grid:
         grid = replace(parts[0], cells=pl.concat(part.cells for part in parts))
     pairs = zip(grid.header.cells, grid.cells, strict=True)
     used = [series for name, series in pairs if name or series.null_count() < len(series)]
+    if not used:
+        raise TextimateError(f"{file.name} is empty.")
     return replace(grid, cells=pl.DataFrame(used))
 
 
@@ -117,6 +119,18 @@ def _read(path: PathLike, options: Options) -> tuple[pl.DataFrame, dict[str, str
     if kind in ("delimited", "workbook"):
         grid = read_grid(file, kind, options)
         return _typed_grid(grid, file.name, options), grid.header.questions
+    data, wording = _read_as_stored(file, kind, options)
+    if not data.width:
+        raise TextimateError(f"{file.name} is empty.")
+    # These formats store their types, so their texts stay texts unless an option says how to read them.
+    if options.decimal:
+        data = typed(data, options)
+    elif options.dates or kind in ("json", "json lines"):
+        data = pl.DataFrame({series.name: dated(series, options.dates) for series in data})
+    return data, wording
+
+
+def _read_as_stored(file: Path, kind: Kind, options: Options) -> tuple[pl.DataFrame, dict[str, str]]:
     if kind == "labelled":
         from textimate.files.labelled import read_labelled
 
@@ -124,31 +138,18 @@ def _read(path: PathLike, options: Options) -> tuple[pl.DataFrame, dict[str, str
     if kind == "parquet":
         with reading_parquet(file) as scan:
             return scan.collect(), {}
+    if kind == "json":
+        return read_json(file, options.encoding), {}
+    if kind == "json lines":
+        return stack(list(read_json_lines(file, options.encoding))), {}
     if kind == "folder":
         return _read_folder(file, options.encoding), {}
-    if kind == "lines":
-        lines = read_text(file, options.encoding).split("\n")
-        data = pl.DataFrame(
-            {"text": texts} if (texts := [t for line in lines if (t := line.strip())]) else {}
-        )
-    else:
-        parts = (
-            [read_json(file, options.encoding)] if kind == "json" else read_json_lines(file, options.encoding)
-        )
-        data = pl.DataFrame({series.name: dated(series, options.dates) for series in stack(list(parts))})
-    if not data.width:
-        raise TextimateError(f"{file.name} is empty.")
-    return data, {}
+    texts = list(filter(None, map(str.strip, read_text(file, options.encoding).split("\n"))))
+    return pl.DataFrame({"text": texts} if texts else {}), {}
 
 
 def _typed_grid(grid: Grid, source: str, options: Options) -> pl.DataFrame:
-    # Qualtrics writes several ticked boxes as 1,3 and never uses a decimal comma.
-    is_export = grid.header.height > 1 and grid.separator != ";"
-    data = typed(
-        grid.cells,
-        replace(options, decimal=options.decimal or "." if is_export else options.decimal),
-        grid.separator,
-    )
+    data = typed(grid.cells, options, grid.separator, is_survey=grid.header.height > 1)
     numeric = [series.name for series in data if series.dtype != pl.String]
     if options.header is None and numeric and all(map(VALUE.fullmatch, numeric)):
         notice(

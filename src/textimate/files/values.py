@@ -6,6 +6,7 @@ error only when a job needs that column: see `as_numbers` and `as_dates`.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import get_args
 
 import polars as pl
@@ -18,6 +19,7 @@ from textimate.files.numbers import (
     number_readings,
     parse_numbers,
     present,
+    without_units,
 )
 from textimate.files.options import DateOrder, DecimalMark, Options, mend
 
@@ -27,11 +29,16 @@ _MOSTLY = 0.75
 _CODE = r"^[-+]?0\d|^\+\d{7}|^\+\d+ "
 
 
-def typed(cells: pl.DataFrame, options: Options, separator: str) -> pl.DataFrame:
+def typed(
+    cells: pl.DataFrame, options: Options, separator: str = "", *, is_survey: bool = False
+) -> pl.DataFrame:
     """Give each column of text the type that all its cells share."""
-    marks = (options.decimal,) if options.decimal else get_args(DecimalMark)
+    # Qualtrics writes two ticked boxes as 1,3.
+    decimal = options.decimal or ("." if is_survey and separator != ";" else None)
+    marks = (decimal,) if decimal else get_args(DecimalMark)
     texts = [series for series in cells if series.dtype == pl.String and series.null_count() < len(series)]
-    numeric = {series.name: readings for series in texts if (readings := _numbers(series, marks))}
+    readings_of = partial(_numbers, marks=marks, with_units=bool(options.decimal))
+    numeric = {series.name: readings for series in texts if (readings := readings_of(series))}
     shown = {mark for readings in numeric.values() if len(readings) == 1 for mark in readings} - {""}
     if "," in shown and separator != ";" and not options.decimal:
         name = next(name for name, readings in numeric.items() if list(readings) == [","])
@@ -54,7 +61,8 @@ def dated(series: pl.Series, order: DateOrder | None) -> pl.Series:
     sample = _sample(series)
     if not _mostly(sample.str.contains(r"^.{0,25}\d.{0,30}\d.{0,25}$")):
         return series
-    if not any(_mostly(dates.is_not_null()) for dates in date_readings(sample, None).values()):
+    trials = [dates for trial in {order, None} for dates in date_readings(sample, trial).values()]
+    if not any(_mostly(dates.is_not_null()) for dates in trials):
         return series
     cells = present(series)
     readings = date_readings(cells, order)
@@ -66,12 +74,12 @@ def dated(series: pl.Series, order: DateOrder | None) -> pl.Series:
     return series
 
 
-def _numbers(series: pl.Series, marks: tuple[DecimalMark, ...]) -> dict[str, pl.Series]:
+def _numbers(series: pl.Series, marks: tuple[DecimalMark, ...], with_units: bool) -> dict[str, pl.Series]:
     """The readings of a column as numbers. Identifiers have none, because a number would change them."""
-    sample = _sample(series)
+    sample = without_units(_sample(series)) if with_units else _sample(series)
     if not _mostly(sample.str.contains(r"^[-+−]?(?:[\d.,'’\s]+(?:[eE][-+]?\d+)?|(?i:inf))$")):
         return {}
-    cells = present(series)
+    cells = without_units(present(series)) if with_units else present(series)
     if cells.str.contains(_CODE).any() or _are_spaced_codes(cells, sample):
         return {}
     readings = number_readings(cells, marks)

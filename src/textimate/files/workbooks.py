@@ -92,7 +92,7 @@ def _stored_numbers(
         sheet.name, header_row=None, skip_rows=top, use_columns=list(places), schema_sample_rows=None
     ).to_polars()
     return {
-        name: whole_if_possible(numbers)
+        name: whole_if_possible(numbers.fill_nan(None))
         for name, numbers in zip(places.values(), stored, strict=True)
         if numbers.dtype.is_numeric()
     }

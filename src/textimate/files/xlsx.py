@@ -31,7 +31,8 @@ _FIXED_PARTS = {
     f'<Relationship Id="rId2" Type="{_RELATION}/styles" Target="styles.xml"/></Relationships>',
     "xl/workbook.xml": f'<workbook {_MAIN} xmlns:r="{_RELATION}"><bookViews><workbookView/></bookViews>'
     '<sheets><sheet name="Sheet1" sheetId="1" r:id="rId1"/></sheets></workbook>',
-    "xl/styles.xml": f'<styleSheet {_MAIN}><numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>'
+    "xl/styles.xml": f'<styleSheet {_MAIN}><numFmts count="2">'
+    '<numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>'
     '<numFmt numFmtId="165" formatCode="yyyy-mm-dd hh:mm:ss"/></numFmts><fonts count="2">'
     '<font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font>'
     '</fonts><fills count="2"><fill><patternFill patternType="none"/></fill>'
@@ -39,7 +40,8 @@ _FIXED_PARTS = {
     '<cellStyleXfs count="1"><xf/></cellStyleXfs><cellXfs count="5"><xf xfId="0"/>'
     '<xf xfId="0" fontId="1" applyFont="1"/><xf xfId="0" numFmtId="164" applyNumberFormat="1"/>'
     '<xf xfId="0" numFmtId="165" applyNumberFormat="1"/><xf xfId="0" numFmtId="1" applyNumberFormat="1"/>'
-    '</cellXfs><cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>',
+    '</cellXfs><cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles>'
+    "</styleSheet>",
 }
 _BOLD, _DATE, _MOMENT, _WHOLE = 1, 2, 3, 4
 _FROZEN_HEADER = (
@@ -56,9 +58,9 @@ _MAX_SHEET_BYTES = 2_000_000_000
 def write_xlsx(frames: Iterable[pl.DataFrame], file: Path) -> None:
     """Write one sheet. Texts are string cells, never formulas or links, and nothing is cut to fit."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
-        for name, content in _FIXED_PARTS.items():
+        for name, xml in _FIXED_PARTS.items():
             with book.open(name, "w") as part:
-                part.write((_DECLARATION + content).encode())
+                part.write((_DECLARATION + xml).encode())
         with book.open("xl/worksheets/sheet1.xml", "w") as sheet:
             written = size = 0
             for frame in frames:
@@ -89,7 +91,7 @@ def _check_limits(frame: pl.DataFrame, written: int) -> None:
             for row in (lengths > MAX_CELL_CHARACTERS).arg_true():
                 raise TextimateError(
                     f'Row {max(written, 1) + row} of "{series.name}" has {lengths[row]:,} characters, and a '
-                    f"cell holds at most {MAX_CELL_CHARACTERS:,}. Write CSV or Parquet, or leave that column out."
+                    f"cell holds at most {MAX_CELL_CHARACTERS:,}. Write CSV or Parquet, or omit it."
                 )
 
 
