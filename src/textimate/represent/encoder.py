@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
@@ -18,6 +19,11 @@ from textimate.core.frames import Array, Texts, as_texts
 from textimate.core.progress import progress
 from textimate.core.store import Store, key_of, opened, store_name
 from textimate.core.threads import cores
+from textimate.remote.client import Client
+from textimate.remote.endpoint import Endpoint, as_endpoint
+from textimate.remote.limits import Limits
+from textimate.remote.masking import Masker
+from textimate.represent.encoder_api import ApiModel
 from textimate.represent.encoder_chunks import Backend, Embedded, unit_length
 from textimate.represent.encoder_files import DEFAULT_MODEL, ModelFiles, locate
 from textimate.represent.encoder_onnx import Layout, OnnxModel, Precision, layout_of
@@ -32,12 +38,14 @@ _loading = threading.Lock()
 class Encoder(Estimator):
     """Texts to a float32 matrix of sentence vectors, with a row of NaN for a missing text.
 
-    model: a sentence-transformers model on huggingface.co, or a folder that holds one.
+    model: a sentence-transformers model on huggingface.co, a folder that holds one, or a server's model.
     revision: a commit of that model. A saved encoder records the one that it used.
     precision: "int8" is faster, and close to the exact vectors.
     prefix: what goes before each text, or the name of one of the model's prompts. By default, its own.
     backend: "auto" needs PyTorch only for models that are not plain BERT. "torch" uses a GPU if there is one.
     cache: whether to keep vectors on disk, so that no text is encoded twice.
+    base_url: an OpenAI-compatible server to send the texts to, within `limits`. Neither is saved.
+    mask: whether to mask emails, phone numbers and account numbers first.
     """
 
     learns: ClassVar[bool] = False
@@ -51,6 +59,9 @@ class Encoder(Estimator):
         prefix: str | None = None,
         backend: Engine = "auto",
         cache: bool = True,
+        base_url: str | Endpoint | None = None,
+        limits: Limits | None = None,
+        mask: bool = False,
     ) -> None:
         self.model = model
         self.revision = revision
@@ -58,50 +69,91 @@ class Encoder(Estimator):
         self.prefix = prefix
         self.backend = backend
         self.cache = cache
+        self.base_url = base_url
+        self.limits = limits
+        self.mask = mask
 
     def transform(self, texts: Texts) -> Array:
         """A long text's vector is the mean of its chunks', at length 1 if the model's vectors have that."""
-        embedded = self.embed(texts)
-        long = embedded.chunks > 1
-        if long.any() and self._backend().unit:
+        embedded, unit = self._embed(texts)
+        if unit:
+            long = embedded.chunks > 1
             embedded.vectors[long] = unit_length(embedded.vectors[long])
         return embedded.vectors
 
     def embed(self, texts: Texts) -> Embedded:
         """Chunk means that are not rescaled, and chunk counts: what an average over texts is made from."""
-        strings = as_texts(texts)
-        backend = self._backend()
-        identity = store_name(
-            _METHOD, type(backend).__name__, self._files().revision, self.precision, self._prefix()
-        )
-        with opened(cache_folder() / "vectors" / identity if self.cache else None) as store:
-            return embed_column(strings, backend, store if self.cache else None)
+        return self._embed(texts)[0]
 
     def describe(self) -> str:
-        files = self._files()
+        if self._is_remote:
+            model = f"the model {self.model}, through an embeddings API"
+        else:
+            revision = self._files().revision[:12]
+            model = f"the sentence encoder {self.model} (revision {revision}; Reimers and Gurevych 2019)"
         return (
-            f"Texts were encoded with the sentence-transformers model {os.fspath(self.model)} "
-            f"(revision {files.revision[:12]}; Reimers and Gurevych 2019)"
+            f"Texts were encoded with {model}"
             + (", with weights and activations rounded to integers" if self.precision == "int8" else "")
             + (f', after the prefix "{self._prefix()}"' if self._prefix() else "")
-            + ". A text longer than the model's window was cut into equal chunks, whose vectors were averaged."
+            + (". Emails, phone numbers and account numbers were masked first" if self.mask else "")
+            + ". A text longer than the model's window was cut into chunks, whose vectors were averaged."
         )
+
+    @property
+    def _is_remote(self) -> bool:
+        return self.backend == "api" or self.base_url is not None
+
+    def _embed(self, texts: Texts) -> tuple[Embedded, bool]:
+        check_choice("precision", self.precision, Precision)
+        check_choice("backend", self.backend, Engine)
+        check_choice("cache", self.cache, (True, False))
+        strings = as_texts(texts)
+        if self.mask:
+            masker = Masker(private=True)
+            strings = pl.Series([text and masker(text).text for text in strings], dtype=pl.String)
+        with self._served(strings) if self._is_remote else self._local() as (backend, store):
+            return embed_column(strings, backend, store if self.cache else None), backend.unit
+
+    @contextmanager
+    def _local(self) -> Iterator[tuple[Backend, Store]]:
+        files, prefix = self._files(), self._prefix()
+        with _loading:
+            backend = _local_model(files, prefix, self.precision, self.backend)
+        with self._store(type(backend).__name__, files.revision, self.precision, prefix) as store:
+            yield backend, store
+
+    @contextmanager
+    def _served(self, texts: pl.Series) -> Iterator[tuple[Backend, Store]]:
+        if self.precision != "float32" or self.backend == "torch":
+            raise TextimateError('An encoder with a base_url takes neither "int8" nor "torch".')
+        endpoint, model, prefix = as_endpoint(self.base_url), os.fspath(self.model), self._prefix()
+        sample = next(iter(texts.drop_nulls().head(1)), "text")
+        with (
+            self._store(endpoint.base, model, self.revision, prefix) as store,
+            Client(endpoint, self.limits or Limits()) as client,
+        ):
+            yield ApiModel(client, model, prefix, store, sample), store
+
+    def _store(self, *identity: object) -> AbstractContextManager[Store]:
+        return opened(cache_folder() / "vectors" / store_name(_METHOD, *identity) if self.cache else None)
 
     def _files(self) -> ModelFiles:
         return locate(os.fspath(self.model), self.revision)
 
     def _prefix(self) -> str:
-        files = self._files()
-        return "" if files.name == DEFAULT_MODEL and self.prefix is None else files.prefix(self.prefix)
-
-    def _backend(self) -> Backend:
-        check_choice("precision", self.precision, Precision)
-        check_choice("backend", self.backend, Engine)
-        with _loading:
-            return _local_model(self._files(), self._prefix(), self.precision, self.backend)
+        if self._is_remote or (self.model == DEFAULT_MODEL and self.prefix is None):
+            return self.prefix or ""
+        return self._files().prefix(self.prefix)
 
     def _saved_settings(self) -> dict[str, Any]:
-        return self.get_params(deep=False) | {"revision": self._files().revision}
+        pinned = {"backend": "api"} if self._is_remote else {"revision": self._files().revision}
+        return self.get_params(deep=False) | pinned | {"base_url": None, "limits": None}
+
+    def _restored(self) -> None:
+        """A file names no server, whoever wrote it, and a model in a folder must be the recorded one."""
+        self.base_url = None
+        if not self._is_remote:
+            self._files()
 
 
 def adapted_model(deltas: Mapping[str, Array], *, precision: Precision = "float32") -> Backend:
@@ -154,7 +206,7 @@ def _local_model(files: ModelFiles, prefix: str, precision: Precision, engine: E
         return OnnxModel(files, layout, prefix=prefix, precision=precision)
     if precision == "int8":
         raise TextimateError(
-            f'precision="int8" is for plain BERT models on backend="auto", so not for this use of {files.name}.'
+            f'"int8" needs a plain BERT model and backend="auto". Use "float32" for {files.name}.'
         )
     from textimate.represent.encoder_torch import TorchModel
 

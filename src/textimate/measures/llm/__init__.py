@@ -1,0 +1,1 @@
+"""A language model as a coder: codebooks, grounding, and a status for every row."""
