@@ -40,6 +40,35 @@ def drawn_in(data: pl.DataFrame) -> Array:
     return column(data, WAVE).cast(pl.Int64).fill_null(0).to_numpy()
 
 
+def next_wave(data: pl.DataFrame) -> int:
+    """The number of the next wave, once it is clear that recording it overwrites nothing."""
+    wave = wave_count(data) + 1
+    new = [wave_column(wave), *((PROBABILITY, WAVE, TEXT_ID) if wave == 1 else ())]
+    if taken := [name for name in new if name in data.columns]:
+        raise TextimateError(
+            f'The table has a column "{taken[0]}", but no full record of an earlier draw. Rename the column, '
+            "or declare the earlier sample with tx.as_first_wave (on the command line, --earlier)."
+        )
+    return wave
+
+
+def record_wave(data: pl.DataFrame, rows: Array, ids: pl.Series, chances: Array) -> pl.DataFrame:
+    """Add a wave that drew `rows`. `chances` are those of a row that no earlier wave had drawn."""
+    wave, drawn = wave_count(data) + 1, drawn_in(data).copy()
+    drawn[rows] = wave
+    before = np.nansum(wave_chances(data), axis=1)
+    now = np.maximum(1 - before, 0) * chances
+    # An earlier `p_coded` already allows for the nonresponse in its waves.
+    answered = np.nan_to_num(chances_in(data, PROBABILITY)) if wave > 1 else before
+    known = column(data, TEXT_ID) if wave > 1 else pl.repeat(None, data.height, eager=True)
+    return data.with_columns(
+        known.cast(pl.String).clone().scatter(rows, ids).alias(TEXT_ID),
+        pl.Series(WAVE, drawn).replace(0, None),
+        pl.Series(PROBABILITY, np.minimum(answered + now, 1), nan_to_null=True),
+        pl.Series(wave_column(wave), now, nan_to_null=True),
+    )
+
+
 def response(data: pl.DataFrame, coded: Array) -> pl.DataFrame:
     """For each wave, how many texts were drawn and how many of those were coded."""
     waves, drawn = wave_count(data), drawn_in(data)
@@ -74,7 +103,7 @@ def coding_probability(
     if unanswered := int((drawn & ~coded).sum()):
         notice(
             f"Nonresponse: {unanswered:,} of the {drawn.sum():,} texts drawn for coding have no code. Each "
-            "wave's probabilities were scaled by its response rate, which holds if they were skipped at random."
+            "wave's probabilities were scaled by its response rate, as if texts were skipped at random."
         )
     return answered_chances(data, coded), coded & drawn
 
