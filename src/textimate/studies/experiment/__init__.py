@@ -1,0 +1,1 @@
+"""Text outcomes of a randomized experiment. `study.Experiment` ties the steps together."""

@@ -1,0 +1,168 @@
+"""The same four regressions for any number measured on the units: all, each subgroup, and their difference."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from textimate.core.errors import TextimateError
+from textimate.core.frames import Array
+from textimate.core.notices import collected_notices, notice
+from textimate.stats.intervals import estimate_table
+from textimate.stats.permutation import crossed
+from textimate.studies.experiment.design import FEWEST_IN_A_CELL, Design
+
+EVERYONE, DIFFERENCE = "all units", "difference: "
+POINTS, OWN_SCALE, LOG_POINTS = "percentage points", "own scale", "log points"
+_NUMBERS = ("estimate", "std_error", "low", "high", "p_value", "low_90", "high_90", "control_mean", "df")
+_SCHEMA = dict.fromkeys(("measure", "sample", "term", "scale", "note"), pl.String) | {"units": pl.Int64}
+_ORDER = ("measure", "sample", "term", *_NUMBERS[:5], "scale", "units", *_NUMBERS[5:], "note")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`table` holds the outcome as `y`, and has a row for each of `units`, which may repeat."""
+
+    name: str
+    units: Array
+    table: pl.DataFrame
+    scale: str
+    control: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """For `regress`."""
+
+    def take(self, kept: Array) -> Outcome:
+        return replace(self, units=self.units[kept], table=self.table.filter(kept))
+
+
+def measured(name: str, values: Array, *, count: bool = False, control: Array | None = None) -> Outcome:
+    """From a value for each unit, NaN where it has none. A count gets a Poisson regression."""
+    units = np.flatnonzero(np.isfinite(values))
+    table = pl.DataFrame({"y": values[units].astype(np.float64)})
+    if control is not None:
+        table = table.with_columns(control=control[units])
+    scale = LOG_POINTS if count else POINTS if np.isin(values[units], (0, 1)).all() else OWN_SCALE
+    options = {"family": "poisson"} if count else {}
+    return Outcome(name, units, table, scale, None if control is None else "control", options)
+
+
+def arm_contrasts(
+    outcome: Outcome, design: Design, arms: list[int], *, by_subgroup: bool = True
+) -> pl.DataFrame:
+    """Each of `arms` against the first, within blocks, with errors that are robust and follow the clusters."""
+    outcome = outcome.take(np.isin(design.arms[outcome.units], arms))
+    rows = _fit(outcome, design, arms, {0: EVERYONE})
+    subgroups, names = design.subgroups[outcome.units], design.subgroup_names if by_subgroup else []
+    for number, name in enumerate(names):
+        rows += _fit(outcome.take(subgroups == number), design, arms, {0: name})
+    for number, name in enumerate(names[1:], 1):
+        pair = outcome.take(np.isin(subgroups, [0, number]))
+        rows += _fit(pair, design, arms, {number: f"{DIFFERENCE}{name} - {names[0]}"})
+    return (
+        pl.DataFrame(rows, schema=_SCHEMA | dict.fromkeys(_NUMBERS, pl.Float64)).select(_ORDER).fill_nan(None)
+    )
+
+
+def shown(table: pl.DataFrame) -> pl.DataFrame:
+    """The columns for a page."""
+    return table.drop("low_90", "high_90", "df", *(["note"] if table["note"].is_null().all() else []))
+
+
+def amount(row: Mapping[str, Any]) -> str:
+    """An estimate as it reads in a sentence."""
+    if row["scale"] == LOG_POINTS:
+        return f"{np.expm1(row['estimate']):+.0%}"
+    return f"{row['estimate']:+.1f} {POINTS}" if row["scale"] == POINTS else f"{row['estimate']:+.3g}"
+
+
+def _fit(outcome: Outcome, design: Design, arms: list[int], sample: dict[int, str]) -> list[dict[str, Any]]:
+    """With a subgroup above 0 in `sample`, the terms are that subgroup's interactions with the arms."""
+    ((subgroup, label),) = sample.items()
+    assigned = design.arms[outcome.units]
+    second = (design.subgroups[outcome.units] == subgroup) & (subgroup > 0)
+    factor = 100 if outcome.scale == POINTS else 1
+    base = outcome.table["y"].filter(assigned == arms[0]).drop_nulls().to_numpy()
+    common = {
+        "measure": outcome.name,
+        "sample": label,
+        "scale": outcome.scale,
+        "units": len(np.unique(outcome.units)),
+    }
+    if len(base) and not subgroup and "predicted" not in outcome.options:
+        common["control_mean"] = factor * float(base.mean())
+    rows = [common | {"term": design.contrast(arm, arms[0])} for arm in arms[1:]]
+
+    cells = np.searchsorted(arms, assigned) + len(arms) * second
+    sizes = design.cell_sizes(outcome.units, cells, len(arms) * (2 if subgroup else 1)).reshape(-1, len(arms))
+    if sizes.min() < FEWEST_IN_A_CELL:
+        return [row | {"note": "too few units"} for row in rows]
+    if outcome.table["y"].drop_nulls().n_unique() == 1:
+        return [row | {"note": "constant"} for row in rows]
+    terms = {f"arm_{arm}": assigned == arm for arm in arms[1:]}
+    if subgroup:
+        terms |= {f"{term}_second": values & second for term, values in terms.items()}
+    try:
+        values, errors, df = _regress(outcome, design, terms, second, sizes)
+    except TextimateError as error:
+        if "predicted" in outcome.options and label == EVERYONE:
+            raise
+        return [row | {"note": str(error)} for row in rows]
+    names = [row["term"] for row in rows]
+    table, nested = (
+        estimate_table(names, factor * values, factor * errors, df, level) for level in (0.95, 0.9)
+    )
+    note = pl.when(pl.col("estimate").is_null()).then(pl.lit("cannot be estimated"))
+    note = note.when(pl.col("low").is_null()).then(pl.lit("too little data for an interval"))
+    table = table.with_columns(low_90=nested["low"], high_90=nested["high"], df=df, note=note)
+    return [row | numbers for row, numbers in zip(rows, table.iter_rows(named=True), strict=True)]
+
+
+def _regress(
+    outcome: Outcome, design: Design, terms: dict[str, Array], second: Array, sizes: Array
+) -> tuple[Array, Array, Array]:
+    """The estimates, errors and degrees of freedom of the last terms, one for each treated arm."""
+    from textimate.validation.regression import regress
+
+    units, regressors = outcome.units, list(terms)
+    strata = crossed(design.randomization.blocks[units], second.astype(np.int64))
+    table = outcome.table.with_columns(
+        **{term: values.astype(np.float64) for term, values in (terms | {"second": second}).items()},
+        stratum=strata,
+        assigned_with=design.randomization.clusters[units],
+    )
+    regressors += [outcome.control] if outcome.control else []
+    regressors += ["second"] if second.any() and not design.columns.block else []
+    formula = f"y ~ {' + '.join(regressors)}{' | stratum' if design.columns.block else ''}"
+    clustered = table["assigned_with"].is_duplicated().any()
+    with collected_notices() as heard:
+        fit = regress(
+            formula, table, cluster="assigned_with" if clustered else None, **outcome.options
+        ).estimates
+    for message in heard if "predicted" in outcome.options else []:
+        notice(f'For "{outcome.name}": {message}')
+    wanted = [fit.terms.index(term) for term in list(terms)[1 - sizes.shape[1] :]]
+    values, errors, df = fit.values[wanted], fit.errors[wanted], fit.df[wanted]
+    if not clustered:
+        return values, errors, df
+    widening, few = _few_clusters(sizes, int(strata.max()) + 1, len(units), table["assigned_with"].n_unique())
+    return values, errors * widening, np.minimum(df, few)
+
+
+def _few_clusters(sizes: Array, strata: int, rows: int, clusters: int) -> tuple[Array, Array]:
+    """By how much the usual clustered error falls short, and its degrees of freedom.
+
+    Every cell mean and block effect uses up a cluster, not a row: with matched pairs of clusters the usual
+    variance is half the true one. These are Bell and McCaffrey's (2002) terms for clusters of equal size.
+    """
+    cells = np.array([sizes[:, [0, arm]].ravel() for arm in range(1, sizes.shape[1])], np.float64)
+    variance, free = (1 / cells).sum(axis=1), sizes.sum() - sizes.size
+    parameters = strata + sizes.size - len(sizes)
+    left = max(sizes.sum() - parameters, 1)
+    usual = clusters / (clusters - 1) * (rows - 1) / max(rows - parameters, 1)
+    needed = variance / ((cells - 1) / cells**2).sum(axis=1) * free / left
+    df = variance**2 / (1 / (cells**2 * (cells - 1))).sum(axis=1)
+    return np.sqrt(np.maximum(needed / usual, 1)), np.minimum(df, left)
