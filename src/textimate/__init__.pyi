@@ -34,7 +34,7 @@ from .scale.sources import text_batches as text_batches
 from .stats.equivalence import equivalence as equivalence
 from .stats.multiple import benjamini_hochberg as benjamini_hochberg
 from .stats.regression.tables import regression_table as regression_table
-from .studies.analysis import analyze as analyze
+from .studies.analysis.study import analyze as analyze
 from .studies.emotion_training import train_emojis as train_emojis
 from .studies.emotion_training import train_emotions as train_emotions
 from .studies.emotions import segment_authors as segment_authors
@@ -62,5 +62,6 @@ from .validation.codes import read_codes as read_codes
 from .validation.comparison.protocol import compare as compare
 from .validation.planning import plan as plan
 from .validation.regression import regress as regress
+from .validation.sampling import as_first_wave as as_first_wave
 from .validation.sampling import sample as sample
 from .validation.validate import validate as validate

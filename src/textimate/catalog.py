@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import re
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -77,6 +76,6 @@ def measures_named(names_or_files: Iterable[str]) -> dict[str, Estimator]:
     """A repeated `--measure`, each under its name or its file's."""
     measures: dict[str, Estimator] = {}
     for given in dict.fromkeys(names_or_files):
-        name = re.sub(r"\W+", "_", Path(given).stem.lower())
+        name = given.lower() if given.lower() in READY_MEASURES else Path(given).stem
         measures[free_name(name, list(measures))] = measure_named(given)
     return measures

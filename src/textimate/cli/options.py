@@ -13,6 +13,7 @@ Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for 
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The table to write.")]
 By = Annotated[str | None, typer.Option("--by", metavar="COL", help="Compare the groups in this column.")]
 Time = Annotated[str | None, typer.Option("--time", metavar="COL", help="Follow over this column of dates.")]
+Period = Annotated[str, typer.Option("--period", help="auto, hour, day, week, month, quarter or year.")]
 Cluster = Annotated[
     str | None,
     typer.Option("--cluster", metavar="COL", help="Rows that share this column are not independent."),

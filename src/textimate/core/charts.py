@@ -135,9 +135,18 @@ def trend_chart(table: pl.DataFrame, axis: str, *, time: str = "period", by: str
                 axes.set_title(name[:30])
                 axes.locator_params(axis="y", nbins=4)
                 axes.tick_params(axis="x", labelrotation=45, labelsize=8)
+        _fit_to_estimates(panels[0], table)
         for unused in panels[len(parts) :]:
             unused.set_visible(False)
         if across == 1 and len(parts) > 1:
             panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
         figure.supylabel(axis, fontsize=9.5)
     return figure
+
+
+def _fit_to_estimates(axes: Axes, table: pl.DataFrame) -> None:
+    """One huge band, from a period with two texts, must not flatten all the lines."""
+    estimate, low, high = table["estimate", "low", "high"].drop_nulls().drop_nans().to_numpy().T
+    if len(estimate) and (room := np.quantile(high - low, 0.75)) > 0:
+        bottom, top = axes.get_ylim()
+        axes.set_ylim(max(bottom, estimate.min() - room), min(top, estimate.max() + room))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import unicodedata
+
 import polars as pl
 
 from textimate.core.notices import notice
@@ -9,7 +11,7 @@ from textimate.core.notices import notice
 
 def label_key(label: str) -> str:
     """What two spellings of one label have in common."""
-    return " ".join(label.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", label).split()).lower()
 
 
 def tidy_labels(labels: pl.Series) -> pl.Series:
@@ -23,7 +25,7 @@ def tidy_labels(labels: pl.Series) -> pl.Series:
     label = pl.col("label")
     spellings = strings.drop_nulls().alias("label").value_counts()
     spellings = spellings.with_columns(spaced=label.str.replace_all(r"\s+", " ").str.strip_chars())
-    spellings = spellings.with_columns(key=pl.col("spaced").str.normalize("NFC").str.to_lowercase())
+    spellings = spellings.with_columns(key=pl.col("spaced").str.normalize("NFKC").str.to_lowercase())
     if (
         spellings["key"].is_unique().all()
         and spellings.filter(label.ne(pl.col("spaced")) | label.eq("")).is_empty()

@@ -14,6 +14,8 @@ import polars as pl
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_NOT_AMOUNTS = ("id", "row", "year", "period", "seed", "group")
+
 
 @dataclass(frozen=True)
 class Section:
@@ -42,11 +44,15 @@ def format_cell(value: Any, column: str = "") -> str:
     if isinstance(value, float):
         if column.endswith(("p_value", "q_value")):
             return "<0.001" if value < 0.001 else f"{value:.3f}"
-        if abs(value) >= 1000:
+        if abs(value) >= 1000 or (abs(value) >= 10 and value.is_integer()):
             return f"{value:,.0f}"
-        return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
+        if 0 < abs(value) < 0.01:
+            return (
+                f"{value:.1e}" if abs(value) < 1e-5 else f"{value:.{1 - math.floor(math.log10(abs(value)))}f}"
+            )
+        return f"{value:.3f}"
     if isinstance(value, int):
-        return f"{value:,}" if abs(value) >= 10_000 else str(value)
+        return str(value) if column.lower().endswith(_NOT_AMOUNTS) else f"{value:,}"
     if isinstance(value, datetime.datetime):
         return value.strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
     if isinstance(value, list):

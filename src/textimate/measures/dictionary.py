@@ -91,11 +91,13 @@ class Dictionary(Measure):
         self.tokenizer = tokenizer
 
     @classmethod
-    def from_file(cls, path: PathLike, **settings: Any) -> Self:
+    def from_file(
+        cls, path: PathLike, *, format: Any = None, encoding: str | None = None, **settings: Any
+    ) -> Self:
         """From LIWC .dic, a table, YAML, a word list, or the AFINN, Bing, NRC or Loughran-McDonald files."""
         from textimate.files.lexicons import read_lexicon
 
-        entries = read_lexicon(path)
+        entries = read_lexicon(path, format=format, encoding=encoding)
         # A list that holds "f**k" censors with asterisks, and its "sh*t" must not match "shirt".
         if entries["pattern"].str.contains(r"\w\*\*+\w").any():
             settings.setdefault("wildcards", False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,11 +11,11 @@ import polars as pl
 from scipy.sparse import csr_matrix
 from scipy.special import erfc, xlogy
 
-from textimate.core.errors import TextimateError, check_choice
+from textimate.core.errors import TextimateError, check_choice, suggest
 from textimate.core.frames import Array, Texts, as_series
 from textimate.core.labels import tidy_labels
 from textimate.core.notices import count_of, notice
-from textimate.core.results import Result, keeps_frame_kind
+from textimate.core.results import Result, keeps_frame_kind, plain
 from textimate.core.sections import Section
 from textimate.represent.terms import Terms
 from textimate.text.tokens import Tokens
@@ -45,7 +45,7 @@ class Keyness(Result):
         return self.scores
 
     def to_dict(self) -> dict[str, Any]:
-        return {"statistic": self.statistic, "table": self.top(50).fill_nan(None).to_dicts()}
+        return {"statistic": self.statistic, "table": plain(self.top(50))}
 
     def top(self, n: int = 10) -> pl.DataFrame:
         """Each group's `n` most overused terms."""
@@ -89,9 +89,17 @@ class Keyness(Result):
 
 @keeps_frame_kind
 def keyness(
-    texts: Texts | Tokens, groups: Any, *, statistic: Statistic = "log_odds", terms: Terms | None = None
+    texts: Texts | Tokens,
+    groups: Any,
+    *,
+    statistic: Statistic = "log_odds",
+    terms: Terms | None = None,
+    only: Collection[Any] | None = None,
 ) -> Keyness:
-    """Set each group's use of every term against all other groups'. `terms` says what to count."""
+    """Set each group's use of every term against all other groups'.
+
+    `terms` says what to count, and `only` which groups to show.
+    """
     check_choice("statistic", statistic, Statistic)
     terms = terms.unfitted() if terms else Terms()
     if terms.weighting == "tfidf" or terms.tf != "raw" or terms.normalize:
@@ -109,7 +117,10 @@ def keyness(
     totals = csr_matrix((np.ones(len(rows)), (numbers, rows)), shape=(len(names), len(labels))) @ counts
     overall = np.asarray(totals.sum(axis=0)).ravel()
     used, tables = overall > 0, []
-    for number in range(len(names)):
+    if unknown := set(only or ()) - set(names):
+        name = unknown.pop()
+        raise TextimateError(f'There is no group "{name}". {suggest(name, names)}')
+    for number in [n for n, name in enumerate(names) if not only or name in only]:
         own = totals[number].toarray().ravel()[used]
         scores = keyness_scores(own, overall[used] - own)
         table = pl.DataFrame({"term": terms.terms_.filter(used), **scores}).fill_nan(None)

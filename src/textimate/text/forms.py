@@ -13,7 +13,7 @@ _LANGUAGE_NAMES = """ar arabic bg bulgarian ca catalan cs czech da danish de ger
 es spanish et estonian eu basque fa persian fi finnish fr french ga irish he hebrew hi hindi hu hungarian
 hy armenian id indonesian it italian ja japanese ko korean lt lithuanian nl dutch no norwegian pl polish
 pt portuguese ro romanian ru russian sv swedish th thai tr turkish uk ukrainian vi vietnamese zh chinese"""
-_CODES = dict(zip(_LANGUAGE_NAMES.split()[1::2], _LANGUAGE_NAMES.split()[::2], strict=True))
+LANGUAGE_CODES = dict(zip(_LANGUAGE_NAMES.split()[1::2], _LANGUAGE_NAMES.split()[::2], strict=True))
 
 # Function words only. stopwordsiso's English list would also remove "good", "problem" and "world".
 _ENGLISH = """a about above after again against all also am an and any are aren't as at be because been before
@@ -31,7 +31,7 @@ your yours yourself yourselves cant didnt doesnt dont im isnt ive thats wasnt yo
 
 def language_code(language: str) -> str:
     """The ISO 639-1 code, from itself or from the language's English name."""
-    return _CODES.get(language.lower(), language.lower())
+    return LANGUAGE_CODES.get(language.lower(), language.lower())
 
 
 def stop_words(language: str = "en") -> frozenset[str]:
@@ -42,7 +42,7 @@ def stop_words(language: str = "en") -> frozenset[str]:
     import stopwordsiso
 
     if not stopwordsiso.has_lang(code):
-        raise TextimateError(f'There is no stop list for "{language}". {suggest(language, _CODES)}')
+        raise TextimateError(f'There is no stop list for "{language}". {suggest(language, LANGUAGE_CODES)}')
     return frozenset(stopwordsiso.stopwords(code))
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from textimate.core.frames import Array, Texts, as_texts
 from textimate.core.notices import notice
+from textimate.text.forms import LANGUAGE_CODES, stop_words
 from textimate.text.tokenizer import tokens_of
 from textimate.text.tokens import Tokens
 
@@ -64,3 +65,15 @@ def notice_if_not_english(texts: pl.Series, what: str) -> None:
         notice(
             f"Most of these texts are not in English, and {what} are for English. The scores do not apply."
         )
+
+
+def likely_stop_words(tokens: Tokens) -> set[str]:
+    """The stop lists of whichever languages account for a good part of these tokens."""
+    uses = np.bincount(tokens.ids, minlength=len(tokens.words))
+    lists = [stop_words(code) for code in LANGUAGE_CODES.values()]
+    listed = np.array([tokens.words.is_in(list(words)).to_numpy() for words in lists])
+    chosen: set[str] = set()
+    while (covered := listed @ uses).max() > 0.01 * len(tokens.ids):
+        chosen |= lists[covered.argmax()]
+        uses = uses * ~listed[covered.argmax()]
+    return chosen

@@ -1,0 +1,1 @@
+"""The main job: measure every text, compare groups and periods, and report."""

@@ -1,0 +1,139 @@
+import datetime
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import textimate as tx
+from textimate.studies.breakdown import breakdown
+from textimate.studies.estimation import estimate_means
+from textimate.studies.periods import periods
+
+pytestmark = pytest.mark.filterwarnings("ignore::textimate.core.notices.TextimateWarning")
+
+
+@pytest.fixture(scope="module")
+def survey():
+    return tx.example()
+
+
+def means_of(values, **columns):
+    data = pl.DataFrame(columns)
+    return estimate_means(pl.Series("y", values), breakdown(data, **{name: name for name in columns}))
+
+
+def test_group_tests_equal_scipys_welch_tests():
+    chance = np.random.default_rng(0)
+    samples = [
+        chance.normal(mean, spread, size) for mean, spread, size in ((0, 1, 12), (1, 3, 30), (0.5, 2, 7))
+    ]
+    found = means_of(np.concatenate(samples), by=np.repeat(["a", "b", "c"], [12, 30, 7]))
+    assert found.p_value == pytest.approx(stats.f_oneway(*samples, equal_var=False).pvalue)
+    pair, row = stats.ttest_ind(samples[1], samples[0], equal_var=False), found.differences.row(0, named=True)
+    assert row["term"] == "b − a"
+    assert (row["p_value"], row["low"], row["high"]) == pytest.approx(
+        (pair.pvalue, *pair.confidence_interval())
+    )
+
+
+def test_clusters_keep_false_alarms_near_five_percent():
+    chance, cluster = np.random.default_rng(1), np.repeat(np.arange(40), 10)
+    draws = (chance.normal(size=40)[cluster] + chance.normal(size=400) for _ in range(150))
+    alarms = [means_of(values, by=cluster % 2, cluster=cluster).p_value < 0.05 for values in draws]
+    assert 0.01 <= np.mean(alarms) <= 0.1
+
+
+def test_a_period_without_texts_is_a_gap_and_not_a_zero():
+    days = [datetime.date(2025, 3, day) for day in (3, 3, 6, 6)]
+    trend = means_of([1.0, 2, 3, 5], time=days).over_time
+    assert trend["n"].to_list() == [2, 0, 0, 2] and trend["estimate"].to_list() == [1.5, None, None, 4]
+
+
+def test_periods_follow_the_local_day_the_dates_grain_and_plain_waves():
+    late = pl.Series([datetime.datetime(2025, 1, 1, 23, 30)]).dt.replace_time_zone("America/New_York")
+    assert periods(late, "day")[0].to_list() == [datetime.date(2025, 1, 1)]
+    assert periods(pl.Series(["2024-01", "2024-02", "2024-03"] * 5000))[1] == "month"
+    assert periods(pl.Series("wave", [1, 2]))[0].to_list() == [1, 2]
+
+
+def test_the_command_writes_the_report_the_figures_and_every_row(cli, tmp_path, survey):
+    evil = "<script>alert(1)</script>"
+    data = survey.with_columns(pl.col("branch").replace("Campus", evil), sentiment=pl.lit("mine"))
+    tx.write(data, tmp_path / "in.xlsx")
+    (tmp_path / "waiting.txt").write_text("queue\nwait*\n")
+    options = ["--text", "answer", "--by", "branch", "--time", "date", "--measure", tmp_path / "waiting.txt"]
+    finished = cli("analyze", tmp_path / "in.xlsx", *options, "--out", tmp_path / "out")
+    assert finished.code == 0 and "highest for Old Town" in finished.out
+
+    scores = tx.read(tmp_path / "out/scores.csv")
+    assert scores[data.columns].equals(data)
+    expected = tx.Sentiment().transform(data["answer"])["sentiment"]
+    assert scores["sentiment_score"].to_list() == expected.to_list()
+    assert {"waiting", "anger"} <= set(scores.columns)
+    record = json.loads((tmp_path / "out/results.json").read_text("utf-8"))
+    station = next(
+        r for r in record["results"]["table"] if (r["score"], r["group"]) == ("sentiment", "Station")
+    )
+    assert station["estimate"] == pytest.approx(expected.filter(data["branch"] == "Station").mean())
+    assert (
+        len(record["inputs"][0]["sha256"]) == 64 and record["results"]["measures"]["waiting"]["fingerprint"]
+    )
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "<script" not in page and "not been checked against people" in page
+
+
+def test_an_english_measure_is_not_applicable_to_a_group_in_another_language():
+    spanish = [
+        "El servicio fue muy lento y la comida fría",
+        "Muy bien",
+        "No me gusta nada el precio de la sopa",
+    ]
+    data = {"t": ["I love it", "It was awful", "ok", *spanish], "country": ["uk"] * 3 + ["es"] * 3}
+    result = tx.analyze(data, text="t", by="country", measures=tx.Dictionary({"good": ["love", "nice"]}))
+    for name in ("sentiment", "good", "joy"):
+        assert result.scores[name].is_null().to_list() == [False] * 3 + [True] * 3
+    assert "not applicable to: es" in repr(result)
+    assert "Not applicable" in repr(tx.analyze({"t": spanish}, text="t"))
+
+
+def test_human_codes_give_corrected_shares_that_cover_the_truth(survey):
+    survey = survey.drop_nulls("answer")
+    coded = pl.when(pl.col("id") % 4 == 0).then(pl.col("complaint").replace_strict({0: "no", 1: "Yes "}))
+    result = tx.analyze(survey.with_columns(code=coded), text="answer", by="branch", human="code")
+    table = result.table.filter("corrected")
+    truth = survey.group_by("branch").agg(pl.col("complaint").mean()).sort("branch")["complaint"]
+    assert table["score"].unique().to_list() == ["code = Yes"]
+    assert ((table["low"] < truth) & (truth < table["high"])).all()
+
+
+def test_pandas_comes_back_with_its_index(survey):
+    import pandas as pd
+
+    data = pd.DataFrame(survey.head(4).to_dict(as_series=False), index=[7, 3, 3, 9])
+    result = tx.analyze(data, text="answer")
+    assert list(result.scores.index) == [7, 3, 3, 9] and isinstance(result.table, pd.DataFrame)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--text", "anwser"], 'No column "anwser" in scores.csv. Did you mean "answer"?'),
+        (["--text", "stars"], "holds no words"),
+        (["--text", "answer", "--by", "id"], "groups can be compared"),
+        (["--text", "answer", "--time", "branch"], "branch"),
+        (["--text", "answer", "--measure", "sentimnet"], 'Did you mean "sentiment"?'),
+        (["--text", "answer"], "overwrite the input"),
+    ],
+)
+def test_bad_input_is_one_message_and_exit_code_2(cli, tmp_path, survey, options, message):
+    tx.write(survey, tmp_path / "scores.csv")
+    finished = cli("analyze", tmp_path / "scores.csv", *options, "--out", tmp_path)
+    assert finished.code == 2 and message in finished.err
+    assert [file.name for file in tmp_path.iterdir()] == ["scores.csv"]
+
+
+def test_the_demo_says_that_it_is_synthetic(cli, tmp_path):
+    assert "synthetic" in cli("demo", "--out", tmp_path).out
+    assert "synthetic" in (tmp_path / "report.html").read_text("utf-8")
