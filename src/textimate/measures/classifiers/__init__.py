@@ -1,0 +1,1 @@
+"""Classifiers that learn from human codes, all under one contract."""
