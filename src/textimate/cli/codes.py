@@ -39,7 +39,9 @@ def command(
     DIR gets coded.csv and, if coders are tied on some texts, to_settle.xlsx. Fill that in and give it along
     with the other sheets, and its codes overrule theirs.
 
-    Example: textimate codes wave1/sample.csv wave1/sheets --text answer --out coded
+    \b
+    Example:
+      textimate codes wave1/sample.csv wave1/sheets --text answer --out coded
     """
     from textimate.cli.running import running
     from textimate.validation.codes import read_codes

@@ -51,7 +51,9 @@ def command(
     DIR gets the sheets and sample.csv, the table with each text's chance of being drawn. For a further wave,
     run this on the coded.csv that `textimate codes` wrote.
 
-    Example: textimate sample survey.csv --text answer --n 300 --code complaint --coder ann --coder bo --out wave1
+    \b
+    Example:
+      textimate sample survey.csv --text answer --n 300 --code complaint --coder ann --coder bo --out wave1
     """
     from textimate.catalog import measure_named
     from textimate.cli.running import running

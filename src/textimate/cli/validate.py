@@ -51,7 +51,9 @@ def command(
 ) -> None:
     """Check measures against human codes: accuracy, calibration, error by group, and the worst misses.
 
-    Example: textimate validate coded/coded.csv --human complaint --predicted score --text answer --by arm --out check
+    \b
+    Example:
+      textimate validate coded.csv --human complaint --predicted score --text answer --by arm --out check
     """
     from pathlib import Path
 

@@ -15,6 +15,7 @@ from textimate.stats.intervals import estimate_table
 from textimate.stats.multiple import benjamini_hochberg
 from textimate.validation.accuracy import Design
 from textimate.validation.pairing import Pair
+from textimate.validation.regression import regress
 
 FEWEST_TEXTS = 10
 
@@ -67,8 +68,6 @@ def _errors(pair: Pair) -> Iterator[tuple[str | None, str, Array]]:
 
 
 def _contrast(term: str, errors: Array, inside: Array, bootstrap: Bootstrap) -> list[dict[str, Any]]:
-    from textimate.validation.regression import regress
-
     used = bootstrap.weights > 0
     errors, inside, weights = errors[used], inside[used], bootstrap.weights[used]
     clusters = np.arange(len(errors)) if bootstrap.clusters is None else bootstrap.clusters[used]

@@ -12,9 +12,10 @@ import polars as pl
 from textimate.core.contract import Transformer, provenance
 from textimate.core.crossfit import CrossFitted, honest_scores, in_sample_column
 from textimate.core.errors import TextimateError, suggest
-from textimate.core.frames import Array, column
+from textimate.core.frames import Array, as_texts, column
 from textimate.core.notices import count_of, notice
 from textimate.validation.codebook import as_codes, class_key
+from textimate.validation.predictions import predictions_of
 
 Kind = Literal["classes", "score"]
 Source: TypeAlias = str | Mapping[Any, str] | Transformer
@@ -106,9 +107,9 @@ def named_sources(predicted: Any, codes: Sequence[str]) -> dict[str, Source]:
 
 
 def output_of(
-    name: str, source: Source, data: pl.DataFrame, texts: pl.Series | None, columns: Mapping[str, str]
+    name: str, source: Source, data: pl.DataFrame, text: str | None, columns: Mapping[str, str]
 ) -> Output:
-    """Look up or compute a measure's scores. `columns` maps codes to a measure's differently named columns."""
+    """Look up or compute a measure's scores. `columns` holds each code's name among a measure's columns."""
     if isinstance(source, str) and source not in data.columns and "{}" in source:
         before, _, after = source.partition("{}")
         fitting = (c for c in data.columns if c.startswith(before) and c.endswith(after))
@@ -117,14 +118,18 @@ def output_of(
         return Output(name, data, {}, column(data, source).name)
     if isinstance(source, Mapping):
         return Output(name, data, {class_key(key): column(data, c).name for key, c in source.items()}, None)
-    if not hasattr(source, "transform"):
+    if not hasattr(source, "transform") and not hasattr(source, "predict"):
         raise TextimateError(f"predicted takes column names and measures, not a {type(source).__name__}.")
-    if texts is None:
+    if text is None:
         raise TextimateError(f"To run {name}, name the column of texts with text=.")
-    scores = honest_scores(source, texts)
+    if len(columns) == 1:
+        # As in a regression, a model that is not yet trained is cross-fitted to the codes.
+        (scores,) = predictions_of(dict.fromkeys(columns, source), data, text).scores.values()
+    else:
+        scores = honest_scores(source, as_texts(column(data, text)))
     found = {class_key(c): c for c in scores.columns}
     found |= {class_key(code): c for code, c in columns.items() if c in scores.columns}
-    candidates = [c for c in scores.columns if c != "status"]
+    candidates = [c for c in scores.columns if c not in ("status", "coverage")]
     return Output(name, scores, found, candidates[0] if len(candidates) == 1 else None, source)
 
 
@@ -171,7 +176,7 @@ def failures(output: Output, pair: Pair) -> dict[str, int]:
 def method_of(output: Output) -> str:
     if output.measure is None:
         return ""
-    held_out = " Each text was scored by a model that was not trained on it."
+    held_out = " No text was scored by a model that had learned from it."
     return f"{output.name}: {provenance(output.measure)['method']}" + held_out * isinstance(
         output.measure, CrossFitted
     )
@@ -258,9 +263,10 @@ def _from_class_scores(output: Output, human: pl.Series, labels: list[str], name
 
 def _decided(output: Output, code: str, labels: Sequence[str]) -> Array | None:
     """A classifier's own labels, which follow the thresholds that it tuned."""
-    if (decide := getattr(output.measure, "decide", None)) is None:
+    measure: Any = output.measure
+    if not hasattr(measure, "decide") or not measure.__sklearn_is_fitted__():
         return None
-    decided = decide(output.scores)
+    decided = measure.decide(output.scores)
     if isinstance(decided, pl.DataFrame):
         decided = decided[output.for_code(code) or decided.columns[0]]
     return class_positions(decided, labels)

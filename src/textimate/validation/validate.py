@@ -71,13 +71,13 @@ def validate(
     frame = as_frame(data)
     names = list(human) if isinstance(human, Mapping) else names_in(human)
     codes, weights, rows = _coded_rows(frame, names, probability)
-    coded = frame[rows]
+    coded = frame[rows].with_columns(codes)
     design = Design(weights, _clusters(coded, cluster), draws, seed)
     texts = None if text is None else as_texts(column(coded, text))
 
-    renamed = human if isinstance(human, Mapping) else {}
+    renamed = human if isinstance(human, Mapping) else {name: name for name in names}
     sources = named_sources(predicted, names)
-    outputs = [output_of(name, source, coded, texts, renamed) for name, source in sources.items()]
+    outputs = [output_of(name, source, coded, text, renamed) for name, source in sources.items()]
     pairs = _pairs(outputs, codes, Reading(kind, threshold, positive))
 
     asked = groupings(coded, by, time, period)
