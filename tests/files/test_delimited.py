@@ -172,8 +172,9 @@ QUALTRICS = [
 
 
 @pytest.mark.parametrize("rows", [(0, 1, 2, 3), (0, 1, 3)])
-def test_qualtrics_loses_its_extra_headers_and_keeps_the_wording(load, tmp_path, rows):
-    data = load("\n".join(QUALTRICS[row] for row in rows))
+@pytest.mark.parametrize("line_end", ["\n", "\r\r\n"])
+def test_qualtrics_loses_its_extra_headers_and_keeps_the_wording(load, tmp_path, rows, line_end):
+    data = load(line_end.join(QUALTRICS[row] for row in rows))
     assert data.select("Q1", "Q2").rows() == [("1,3", "NA")]
     assert data["StartDate"].dtype == pl.Datetime
     assert questions(tmp_path / "survey.csv")["Q1"] == "Which apply?\nTick all."
@@ -181,6 +182,14 @@ def test_qualtrics_loses_its_extra_headers_and_keeps_the_wording(load, tmp_path,
 
 def test_a_cleaned_qualtrics_export_keeps_its_first_response(load):
     assert load("\n".join(QUALTRICS[row] for row in (0, 3, 3)), decimal=".").height == 2
+
+
+def test_a_survey_header_is_found_under_a_title(load):
+    with pytest.warns(TextimateWarning, match="Wave 3"):
+        data = load("Wave 3,,,\nRespondentID,Pets,,\n,Cat,Dog,Fish\n17,Cat,Dog,Fish\n")
+    assert data.to_dicts() == [
+        {"RespondentID": 17, "Pets - Cat": "Cat", "Pets - Dog": "Dog", "Pets - Fish": "Fish"}
+    ]
 
 
 def test_old_qualtrics_columns_get_their_real_names(load, tmp_path):
@@ -231,13 +240,13 @@ def test_a_missing_file_suggests_its_neighbour(load, tmp_path):
 
 @given(
     rows=st.lists(st.tuples(*[st.text('a,;"\r\n é', max_size=6).map("x{}".format)] * 3), max_size=12),
-    line_end=st.sampled_from(["\n", "\r\n"]),
+    dialect=st.sampled_from(["excel", "unix"]),
     block=st.integers(40, 200),
 )
-def test_any_quoted_cells_read_as_the_standard_library_wrote_them(tmp_path_factory, rows, line_end, block):
+def test_any_quoted_cells_read_as_the_standard_library_wrote_them(tmp_path_factory, rows, dialect, block):
     file = tmp_path_factory.getbasetemp() / "cells.csv"
     with file.open("w", encoding="utf-8", newline="") as stream:
-        csv.writer(stream, lineterminator=line_end).writerows([("a", "b", "c"), *rows])
+        csv.writer(stream, dialect).writerows([("a", "b", "c"), *rows])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(decoding, "BLOCK_BYTES", block)
         assert read(file).rows() == rows

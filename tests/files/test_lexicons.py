@@ -79,6 +79,14 @@ def test_weights_are_kept(load, name, content):
     }
 
 
+def test_a_comment_above_a_table_with_no_header_takes_no_entry_with_it(load):
+    with pytest.warns(TextimateWarning, match="skipped 1 row"):
+        assert load("mood.txt", "# By the team\nglad\t3\nsad\t-2\n") == {
+            ("mood", "glad", 3),
+            ("mood", "sad", -2),
+        }
+
+
 def test_liwc_keeps_the_order_of_categories_and_numbers_in_phrases(tmp_path):
     (tmp_path / "a.dic").write_text("%\n22\tfirst\n2\tsecond\n%\ncatch 22\t2\n(:\t2\t22\n")
     assert read_lexicon(tmp_path / "a.dic").rows() == [
@@ -174,6 +182,9 @@ def test_a_word_with_two_weights_keeps_the_last_with_a_notice(load):
         ("a.json", '{"money":\n["tax",]}', "Line 2"),
         ("a.csv", "word,category\ntax,money\nrent,\n", '"rent" has no category'),
         ("a.csv", "word,weight\ntax,1\nfee,2\nrent,high\n", '"high"'),
+        ("a.tsv", "tax\tn/a\nfee\t3\nrent\t2\n", "not clear which columns"),
+        ("a.txt", "tax\nfee\t3\nrent\n", "Only some lines"),
+        ("a.yaml", "mood: {glad: 3, sad: n/a}", '"sad" .* needs a number'),
         ("a.tsv", "tax\t1\t2\nfee\t3\t4\n", "not clear which columns"),
     ],
 )

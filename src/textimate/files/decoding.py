@@ -5,15 +5,22 @@ from __future__ import annotations
 import codecs
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
 
 from textimate.core.disk import PathLike
 from textimate.core.errors import TextimateError
 from textimate.core.notices import notice
+from textimate.core.threads import cores, parallel_map
 from textimate.files.options import mend
 
-BLOCK_BYTES = 8_000_000
+Parsed = TypeVar("Parsed")
+
+BLOCK_BYTES = 4_000_000
 
 # What office software writes. Rarer encodings would only compete with these for short files.
 _USUAL = (
@@ -42,8 +49,8 @@ def encoding_of(raw: bytes, source: str) -> str:
 def utf8_blocks(file: Path, encoding: str | None = None) -> Iterator[bytes]:
     """The file's text as UTF-8 with no byte-order mark. Each block ends where a line does."""
     rest = b""
-    for number, text in enumerate(_decoded(file, encoding)):
-        block = rest + (text if number else text.removeprefix("\ufeff")).encode(errors="replace")
+    for number, text in enumerate(_as_utf8(file, encoding)):
+        block = rest + (text if number else text.removeprefix(codecs.BOM_UTF8))
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
         # A short file comes in one piece, so that its layout is judged on all of it.
         end = end if len(block) >= BLOCK_BYTES // 4 else 0
@@ -54,20 +61,28 @@ def utf8_blocks(file: Path, encoding: str | None = None) -> Iterator[bytes]:
         yield rest
 
 
+def parsed_ahead(blocks: Iterator[bytes], parse: Callable[[bytes], Parsed]) -> Iterator[tuple[bytes, Parsed]]:
+    """Each block with its parse, in order. A few at a time are parsed side by side."""
+    while group := list(islice(blocks, min(cores(), 4))):
+        yield from zip(group, parallel_map(parse, group), strict=True)
+
+
 def line_count(block: bytes) -> int:
-    return block.count(b"\n") + (block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0)
+    feeds = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    return feeds + (block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0)
 
 
-def _decoded(file: Path, encoding: str | None) -> Iterator[str]:
+def _as_utf8(file: Path, encoding: str | None) -> Iterator[bytes]:
     decoder, name, line = None, encoding or "ascii", 1
     for raw in _raw_blocks(file):
         try:
             # Plain ASCII at the start of a file says nothing about the rest.
-            if decoder is None or name == "ascii":
+            if decoder is None or (name == "ascii" and not raw.isascii()):
                 name = encoding or encoding_of(raw, file.name)
-                "a".encode(name)
+                "a".encode(name)  # Refuses codecs that are not for text, such as "hex".
                 decoder = codecs.getincrementaldecoder(name)()
-            yield decoder.decode(raw, final=not raw)
+            text = decoder.decode(raw, final=not raw)
+            yield raw if name in ("ascii", "utf-8") else text.encode(errors="replace")
         except LookupError as error:
             raise TextimateError(f'There is no encoding "{name}". Try "utf-8" or "cp1252".') from error
         except UnicodeError as error:
@@ -76,7 +91,7 @@ def _decoded(file: Path, encoding: str | None) -> Iterator[str]:
                 f"Line {line} of {file.name} is not valid {name}. "
                 f"Mend the line, or {mend('encoding', 'NAME')}."
             ) from error
-        line += raw.count(b"\n")
+        line += line_count(raw)
 
 
 def _raw_blocks(file: Path) -> Iterator[bytes]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import polars as pl
 
 from textimate.core.errors import TextimateError
 from textimate.core.notices import count_of
-from textimate.files.decoding import line_count, utf8_blocks
+from textimate.files.decoding import line_count, parsed_ahead, utf8_blocks
 from textimate.files.headers import HEAD_ROWS, Grid, Header, header_position, read_header, report_skipped
 from textimate.files.options import Options, mend
 
@@ -46,11 +47,16 @@ def read_grids(file: Path, options: Options) -> Iterator[Grid]:
     """The file's cells as text, in one or more parts."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * _MAX_ROW_BYTES))
     blocks = utf8_blocks(file, options.encoding)
-    lines = next(blocks, b"").splitlines(keepends=True)
+    first = next(blocks, b"")
+    lines = first.splitlines(keepends=True)
     layout = find_layout(lines, file.name, options)
-    for cells in _parse(chain([b"".join(lines[layout.top :])], blocks), layout):
-        columns = zip(layout.header.names, map(_unguarded, cells), strict=True)
-        yield Grid(pl.DataFrame(dict(columns)), layout.header, layout.separator)
+    for cells in _parse(chain([first[sum(map(len, lines[: layout.top])) :]], blocks), layout):
+        cell = pl.all()
+        if cells.select(pl.any_horizontal(cell.str.starts_with("\t").any())).item():
+            cell = cell.str.replace(rf"^\t({FORMULA_START})", "$1")
+        cells = cells.select(pl.when(pl.all() != "").then(cell))
+        cells.columns = layout.header.names
+        yield Grid(cells, layout.header, layout.separator)
 
 
 def find_layout(lines: Sequence[bytes], source: str, options: Options) -> Layout:
@@ -67,7 +73,7 @@ def find_layout(lines: Sequence[bytes], source: str, options: Options) -> Layout
     separator, position = _choose(head, [separator] if separator else _SEPARATORS, options.header is None)
     rows, ends = _head_rows(head, separator)
     report_skipped(rows[:position], source)
-    spaced = len(rows[position]) > 1 and all(cell.startswith(" ") for cell in rows[position][1:])
+    spaced = 2 * sum(cell.startswith(" ") for cell in rows[position]) >= len(rows[position]) > 1
     if spaced:
         rows, ends = _head_rows(head, separator, spaced=True)
     header = Header([""] * len(rows[position]), 0) if options.header == 0 else read_header(rows[position:])
@@ -81,7 +87,8 @@ def find_layout(lines: Sequence[bytes], source: str, options: Options) -> Layout
 def _choose(head: Sequence[bytes], separators: Sequence[str], find_header: bool) -> tuple[str, int]:
     """The separator and header under which most rows are as wide as the header."""
     choices = []
-    for separator in separators:
+    text = b"".join(head[:HEAD_ROWS])
+    for separator in [each for each in separators if each.encode() in text] or separators[:1]:
         rows, _ = _head_rows(head, separator)
         first = next((at for at, row in enumerate(rows) if "".join(row).strip()), 0)
         for position in (header_position(rows) if find_header else first, first):
@@ -110,11 +117,13 @@ def _head_rows(
     return rows, ends
 
 
-def _parse(blocks: Iterable[bytes], layout: Layout) -> Iterator[pl.DataFrame]:
+def _parse(blocks: Iterator[bytes], layout: Layout) -> Iterator[pl.DataFrame]:
     rest = b""
-    for block in blocks:
+    for block, parsed in parsed_ahead(blocks, partial(_parse_quickly, layout=layout)):
         data = rest + block
-        cells, rest = _parse_quickly(data, layout) or _parse_carefully(data, layout, final=False)
+        if rest:  # The block began inside a quoted cell, so what was parsed ahead is void.
+            parsed = _parse_quickly(data, layout)
+        cells, rest = parsed or _parse_carefully(data, layout, final=False)
         yield cells
         layout = replace(layout, top=layout.top + line_count(data) - line_count(rest))
         if len(rest) > _MAX_ROW_BYTES:
@@ -139,13 +148,18 @@ def _parse_quickly(data: bytes, layout: Layout) -> tuple[pl.DataFrame, bytes] | 
             schema=layout.schema,
             separator=layout.separator,
         )
-        empty = cells
-        for name in cells.columns:
-            if empty.height:
-                empty = empty.filter(empty[name].str.strip_chars().fill_null("") == "")
-        if not empty.height:
+        if not _has_blank_row(cells):
             return cells, data[end:]
     return None
+
+
+def _has_blank_row(cells: pl.DataFrame) -> bool:
+    for name in cells.columns:
+        blank = cells[name].str.strip_chars().fill_null("") == ""
+        if not blank.any():
+            return False
+        cells = cells.filter(blank)
+    return True
 
 
 def _well_formed_length(data: bytes, layout: Layout) -> int:
@@ -224,10 +238,3 @@ def _open_quote(layout: Layout, line: int) -> TextimateError:
         f"Line {line} of {layout.source} opens a quote that does not close at the end of its cell. "
         'Close it, and write a quote inside a text twice, as in "a ""good"" day".'
     )
-
-
-def _unguarded(cells: pl.Series) -> pl.Series:
-    """Empty cells as null, and guarded ones without their tab."""
-    if cells.str.starts_with("\t").any():
-        cells = cells.str.replace(rf"^\t({FORMULA_START})", "$1")
-    return cells.replace("", None) if (cells == "").any() else cells

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, zip_longest
+from itertools import accumulate, islice, zip_longest
 from typing import TypeAlias
 
 import polars as pl
@@ -20,6 +20,7 @@ HEAD_ROWS = 100
 VALUE = re.compile(r"\s*[-+−]?[\d.,]*\d[\d.,:/ T-]*(?:[eE][-+]?\d+)?\s*")
 """A cell that holds a number or a date in figures, which column names rarely do."""
 
+_MOST_TITLES = 10
 _QUALTRICS_STAMPS = {"StartDate", "EndDate", "RecordedDate"}
 _SURVEYMONKEY_FILLERS = {"", "Response", "Open-Ended Response"}
 
@@ -56,15 +57,21 @@ def header_position(rows: Sequence[Row]) -> int:
     counts = [sum(bool(cell.strip()) for cell in row) for row in rows]
     first = next((at for at, count in enumerate(counts) if count), 0)
     filled = sorted(count for count in counts if count)
-    if not filled or read_header(rows[first:]).height > 1:
+    if not filled:
         return first
+    for at in range(first, min(len(rows), first + _MOST_TITLES)):
+        if counts[at] > 1 and read_header(rows[at:]).height > 1:
+            return at
+        if counts[at] > 2:
+            break
     # pandas and R leave the name of their row numbers empty.
     if len(rows[first]) == max(map(len, rows)) == 2 and rows[first][1].strip():
         return first
     usual, above = filled[len(filled) * 3 // 4], counts[first]
     for at in range(first + 1, len(rows)):
         stands_out = counts[at] >= 2 * above or (counts[at] > above and not counts[at - 1])
-        if stands_out and counts[at] >= usual and not any(map(VALUE.fullmatch, rows[at])):
+        is_named = not any(map(VALUE.fullmatch, rows[at])) or rows[first][0].startswith("# ")
+        if stands_out and counts[at] >= usual and is_named:
             return at
         above = max(above, counts[at])
     return first
@@ -72,22 +79,25 @@ def header_position(rows: Sequence[Row]) -> int:
 
 def read_header(rows: Sequence[Row]) -> Header:
     """The header that starts at the first of these rows. Survey tools write two or three rows."""
-    names, second, third = ([cell.strip() for cell in row] for row in [*rows[:3], [], [], []][:3])
+    below = (at for at, row in enumerate(rows) if at and "".join(row).strip())
+    places = [0, *islice(below, 2)]
+    names, second, third = [*([cell.strip() for cell in rows[at]] for at in places), [], []][:3]
     if _holds_import_ids(second):
-        return Header(names, 2)
+        return Header(names, places[1] + 1)
+    if not second:
+        return Header(names)
     pairs = list(zip_longest(names, second, fillvalue=""))[: len(names)]
-    height = 3 if _holds_import_ids(third) else 2
+    height = places[2 if _holds_import_ids(third) else 1] + 1
     if ("V1", "ResponseID") in pairs:
-        return Header(
-            [below if re.fullmatch(r"V\d+", name) else name for name, below in pairs], height, second
-        )
-    stamps = [below for name, below in pairs if name in _QUALTRICS_STAMPS]
-    if height == 3 or (len(stamps) > 1 and all(re.fullmatch(r"\D{3,}", stamp) for stamp in stamps)):
+        return Header([real if re.fullmatch(r"V\d+", name) else name for name, real in pairs], height, second)
+    stamps = [wording for name, wording in pairs if name in _QUALTRICS_STAMPS]
+    if _holds_import_ids(third) or (len(stamps) > 1 and all(re.fullmatch(r"\D{3,}", s) for s in stamps)):
         return Header(names, height, second)
-    if any(second) and names and names[0] and not second[0]:
-        is_surveymonkey = names[0].replace(" ", "").lower() == "respondentid" and "" in names
-        if is_surveymonkey or {"Response", "Open-Ended Response"} & set(second):
-            return _surveymonkey(pairs)
+    has_no_id = any(name.replace(" ", "").lower() == "respondentid" and not cell for name, cell in pairs)
+    if has_no_id or (
+        not second[0] and ("Open-Ended Response" in second or ("Response" in second and "" in names))
+    ):
+        return _surveymonkey(pairs, height)
     return Header(names)
 
 
@@ -119,7 +129,7 @@ def _holds_import_ids(row: Row) -> bool:
     return any(cell.startswith(('{"ImportId"', "{'ImportId'")) for cell in row)
 
 
-def _surveymonkey(pairs: Sequence[tuple[str, str]]) -> Header:
+def _surveymonkey(pairs: Sequence[tuple[str, str]], height: int) -> Header:
     """A question stands once, over its first column. Its choices stand in the second row."""
     questions: Iterable[str] = accumulate([name for name, _ in pairs], lambda last, name: name or last)
     names = [
@@ -130,4 +140,6 @@ def _surveymonkey(pairs: Sequence[tuple[str, str]]) -> Header:
         else ""
         for question, (name, choice) in zip(questions, pairs, strict=True)
     ]
-    return Header(names, 2, [name if choice else "" for name, (_, choice) in zip(names, pairs, strict=True)])
+    return Header(
+        names, height, [name if choice else "" for name, (_, choice) in zip(names, pairs, strict=True)]
+    )

@@ -37,6 +37,9 @@ def table_entries(first: Sequence[str], cells: pl.DataFrame, file: Path, format:
     )
     if format == "wide" or (format is None and not (numeric or has_header) and _is_wide(columns, file)):
         return pl.concat(_entries(name, words, 1.0) for name, words in zip(names, columns, strict=True))
+    if has_header and len(numeric) == 1 and _named(names, f"{_WORD} {_CATEGORY} {_WEIGHT}") is None:
+        # This may as well be a first entry whose weight is mistyped.
+        raise _unclear(file)
     if not has_header:
         columns = [
             pl.Series([cell or None], dtype=pl.String).append(s)
@@ -63,7 +66,7 @@ class _Table:
 
     def weights(self, at: int) -> pl.Series:
         cells = self.columns[at].replace(["x", "X"], "1")
-        mark: DecimalMark = "," if cells.str.contains(",", literal=True).any() else "."
+        mark: DecimalMark = "." if cells.str.contains(".", literal=True).any() else ","
         weights = as_numbers(cells.alias(self.names[at] or "weight"), mark).cast(pl.Float64)
         if weights.is_infinite().any():
             raise TextimateError(f"{self.file.name} holds an infinite weight.")
@@ -130,7 +133,7 @@ def _named(names: Sequence[str], choices: str) -> int | None:
 def _is_numeric(cells: pl.Series, first: str) -> bool:
     """Mostly numbers or ticks. A stray word among them is an error later."""
     fits = (cells.drop_nulls() if cells.len() else pl.Series([first])).str.contains(
-        r"^(?:[-+−]?[\d.,]*\d(?:[eE][-+]?\d+)?|[xX])$"
+        r"^(?:[-+−(]?[\d.,]*\d(?:[eE][-+]?\d+)?[-)]?|[xX])$"
     )
     return fits.sum() > fits.len() / 2
 

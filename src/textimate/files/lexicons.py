@@ -57,6 +57,10 @@ def read_lexicon(
         raise TextimateError(f"{file.name} is over the limit of {MAX_ENTRIES:,} entries for a dictionary.")
     entries = entries.with_columns(pl.col("category", "pattern").str.strip_chars())
     entries = entries.filter(pl.col("pattern") != "").unique(maintain_order=True)
+    if (tabbed := entries["pattern"].filter(entries["pattern"].str.contains(r"\S\t+[-+]?\d"))).len():
+        raise TextimateError(
+            f"Only some lines of {file.name} have a weight, such as {tabbed[0]!r}. Give all one."
+        )
     if not entries.height:
         raise TextimateError(f"{file.name} holds no entries.")
     kept = entries.unique(["category", "pattern"], keep="last", maintain_order=True)
@@ -194,6 +198,10 @@ def _from_tree(tree: Any, file: Path) -> pl.DataFrame:
     return _frame(_walk(tree, (), file))
 
 
+def _is_weight(value: Any) -> bool:
+    return isinstance(value, str) and bool(_NUMBER.fullmatch(value))
+
+
 def _walk(node: Any, path: tuple[str, ...], file: Path) -> Iterator[Entry]:
     """Nested categories are joined with dots, as in quanteda. A number after a word is its weight."""
     category = ".".join(path) or file.stem
@@ -202,9 +210,14 @@ def _walk(node: Any, path: tuple[str, ...], file: Path) -> Iterator[Entry]:
     if isinstance(node, str):
         yield category, node, 1.0
     elif isinstance(node, _Pairs):
+        is_weighted = any(_is_weight(value) for _, value in node)
         for key, value in node:
-            if isinstance(value, str) and _NUMBER.fullmatch(value):
+            if _is_weight(value):
                 yield category, str(key), float(value)
+            elif is_weighted and not isinstance(value, list):
+                raise TextimateError(
+                    f'"{key}" in {file.name} needs a number as its weight, like its neighbours.'
+                )
             else:
                 yield from _walk(value, (*path, str(key)), file)
     else:

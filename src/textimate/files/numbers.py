@@ -51,9 +51,8 @@ def as_numbers(values: Any, decimal: DecimalMark | None = None) -> pl.Series:
 
 def present(cells: pl.Series) -> pl.Series:
     """The cells with no spaces around them, and with the marks for a missing value as null."""
-    stripped = cells.alias("cell").str.strip_chars()
-    missing = stripped.is_in(MISSING_MARKS).fill_null(False)
-    return stripped.set(missing, None) if missing.any() else stripped
+    cell = pl.first().str.strip_chars()
+    return cells.to_frame("cell").select(pl.when(~cell.is_in(MISSING_MARKS)).then(cell)).to_series()
 
 
 def without_units(cells: pl.Series) -> pl.Series:
@@ -63,14 +62,15 @@ def without_units(cells: pl.Series) -> pl.Series:
 
 def number_readings(cells: pl.Series, marks: tuple[DecimalMark, ...]) -> dict[str, pl.Series]:
     """The column under each decimal mark that fits all of it. Under "" if the mark does not matter."""
+    if (whole := cells.cast(pl.Int64, strict=False)).null_count() == cells.null_count():
+        return {"": whole}
     readings: dict[str, pl.Series] = {}
+    head = cells.head(200).drop_nulls()
     for mark in marks:
-        if parse_numbers(cells.drop_nulls().head(50), mark).has_nulls():
+        if parse_numbers(head, mark).has_nulls():
             continue
         numbers = parse_numbers(cells, mark)
         if numbers.null_count() == cells.null_count():
-            if numbers.dtype.is_integer() and not cells.str.contains("[.,]").any():
-                return {"": numbers}
             readings[mark] = numbers
     if len(readings) > 1 and readings["."].equals(readings[","]):
         return {"": readings["."]}
@@ -78,10 +78,7 @@ def number_readings(cells: pl.Series, marks: tuple[DecimalMark, ...]) -> dict[st
 
 
 def parse_numbers(cells: pl.Series, mark: DecimalMark) -> pl.Series:
-    """Integers if all are whole, or else floats. Null where a cell is not a number."""
-    whole = cells.cast(pl.Int64, strict=False)
-    if whole.null_count() == cells.null_count():
-        return whole
+    """Null where a cell is not a number under this mark."""
     plain = cells.cast(pl.Float64, strict=False)
     if mark == "." and plain.null_count() == cells.null_count():
         return plain.fill_nan(None)

@@ -13,11 +13,11 @@ import polars as pl
 
 from textimate.core.errors import TextimateError
 from textimate.core.notices import notice
-from textimate.files.decoding import line_count, read_text, utf8_blocks
+from textimate.files.decoding import line_count, parsed_ahead, read_text, utf8_blocks
 from textimate.files.numbers import EXACT_IN_A_FLOAT
 
 _PAIR_OR_HALF = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_LONE_HALF = re.compile(rb"\\u[dD](?:[89abAB]..(?!\\u[dD][c-fC-F])|(?<![dD][89abAB]..\\u.)[c-fC-F])")
 
 
 def read_json(file: Path, encoding: str | None) -> pl.DataFrame:
@@ -48,13 +48,14 @@ def read_json(file: Path, encoding: str | None) -> pl.DataFrame:
 def read_json_lines(file: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
     """The records in parts. Each part has the keys and the types that its own records show."""
     top = 0
-    for block in utf8_blocks(file, encoding):
+    for block, part in parsed_ahead(utf8_blocks(file, encoding), _parse_quickly):
         if not top and block.lstrip().startswith(b"["):
             yield read_json(file, encoding)
             return
-        whole = _whole_characters(block.decode(), file.name).encode() if _SURROGATE.search(block) else block
-        if whole.strip():
-            yield _parse_lines(whole, file.name, top)
+        if part is None:
+            lines = enumerate(re.split("\r\n?|\n", _whole_characters(block.decode(), file.name)), top)
+            part = _from_records([parse_json(line, file.name, at) for at, line in lines if line.strip()])
+        yield part
         top += line_count(block)
 
 
@@ -80,8 +81,10 @@ def parse_json(text: str, source: str, top: int = 0, **hooks: Any) -> Any:
         raise TextimateError(problem) from error
 
 
-def _parse_lines(block: bytes, source: str, top: int) -> pl.DataFrame:
-    # polars is quick, but names no line, and rounds long identifiers that stand among decimals.
+def _parse_quickly(block: bytes) -> pl.DataFrame | None:
+    """polars names no line, garbles half a character, and rounds long identifiers among decimals."""
+    if _LONE_HALF.search(block):
+        return None
     with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, ValueError):
         part = pl.read_ndjson(block, infer_schema_length=None)
         floats = (series.alias("number") for series in part if series.dtype.is_float())
@@ -92,8 +95,7 @@ def _parse_lines(block: bytes, source: str, top: int) -> pl.DataFrame:
             return pl.DataFrame(
                 {n: s.cast(pl.String) if s.dtype == pl.Int128 else s for n, s in columns.items()}
             )
-    lines = enumerate(block.splitlines(), top)
-    return _from_records([parse_json(line.decode(), source, at) for at, line in lines if line.strip()])
+    return None
 
 
 def _from_records(items: list[Any]) -> pl.DataFrame:

@@ -6,6 +6,8 @@ error only when a job needs that column: see `as_numbers` and `as_dates`.
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from functools import partial
 from typing import get_args
 
@@ -15,6 +17,7 @@ from textimate.core.notices import count_of, notice
 from textimate.files.dates import ambiguous_dates, complete_readings, date_readings, unreadable_date
 from textimate.files.numbers import (
     EXACT_IN_A_FLOAT,
+    MISSING_MARKS,
     ambiguous_numbers,
     number_readings,
     parse_numbers,
@@ -23,10 +26,13 @@ from textimate.files.numbers import (
 )
 from textimate.files.options import DateOrder, DecimalMark, Options, mend
 
-_SAMPLE = 50
-_MOSTLY = 0.75
+_SAMPLE = 40
+_LIKE_A_NUMBER = re.compile(r"[-+−]?(?:[\d.,'’\s]+(?:[eE][-+]?\d+)?|(?i:inf))")
+_LIKE_A_DATE = re.compile(r"\D{0,25}\d+[^\d:]{1,20}\d.{0,40}")
+_TRUTH_VALUES = ("true", "True", "TRUE", "false", "False", "FALSE")
 # A leading zero, or a telephone number.
-_CODE = r"^[-+]?0\d|^\+\d{7}|^\+\d+ "
+_CODE = r"^(?:[-+]?0\d|\+\d{7}|\+\d+ )"
+_SPACED_CODE = r"^(?:\d{3}(?: \d{3}){2,}|\d{1,3}(?:\.\d{3}){3})$"
 
 
 def typed(
@@ -59,9 +65,9 @@ def dated(series: pl.Series, order: DateOrder | None) -> pl.Series:
     if series.dtype != pl.String:
         return series
     sample = _sample(series)
-    if not _mostly(sample.str.contains(r"^.{0,25}\d.{0,30}\d.{0,25}$")):
+    if not _mostly(map(_LIKE_A_DATE.fullmatch, sample)):
         return series
-    trials = [dates for trial in {order, None} for dates in date_readings(sample, trial).values()]
+    trials = (dates for trial in {order, None} for dates in date_readings(pl.Series(sample), trial).values())
     if not any(_mostly(dates.is_not_null()) for dates in trials):
         return series
     cells = present(series)
@@ -76,11 +82,15 @@ def dated(series: pl.Series, order: DateOrder | None) -> pl.Series:
 
 def _numbers(series: pl.Series, marks: tuple[DecimalMark, ...], with_units: bool) -> dict[str, pl.Series]:
     """The readings of a column as numbers. Identifiers have none, because a number would change them."""
-    sample = without_units(_sample(series)) if with_units else _sample(series)
-    if not _mostly(sample.str.contains(r"^[-+−]?(?:[\d.,'’\s]+(?:[eE][-+]?\d+)?|(?i:inf))$")):
+    sample = _sample(series)
+    if with_units and sample:
+        sample = without_units(pl.Series(sample)).to_list()
+    if not _mostly(map(_LIKE_A_NUMBER.fullmatch, sample)):
         return {}
     cells = without_units(present(series)) if with_units else present(series)
-    if cells.str.contains(_CODE).any() or _are_spaced_codes(cells, sample):
+    if cells.str.contains(_CODE).any():
+        return {}
+    if re.match(_SPACED_CODE, sample[0]) and cells.str.contains(_SPACED_CODE).all():
         return {}
     readings = number_readings(cells, marks)
     if not readings:
@@ -93,11 +103,6 @@ def _numbers(series: pl.Series, marks: tuple[DecimalMark, ...], with_units: bool
         if too_long and cells.str.contains(r"^[-+]?\d{16,}$").any():
             return {}
     return readings
-
-
-def _are_spaced_codes(cells: pl.Series, sample: pl.Series) -> bool:
-    pattern = r"^\d{3}(?: \d{3}){2,}$|^\d{1,3}(?:\.\d{3}){3}$"
-    return sample.str.contains(pattern).all() and cells.str.contains(pattern).all()
 
 
 def _settle(series: pl.Series, readings: dict[str, pl.Series], shown: set[str], separator: str) -> pl.Series:
@@ -114,20 +119,21 @@ def _settle(series: pl.Series, readings: dict[str, pl.Series], shown: set[str], 
 
 
 def _truth_values(series: pl.Series) -> pl.Series:
-    def fit(cells: pl.Series) -> bool:
-        return cells.is_in(("true", "True", "TRUE", "false", "False", "FALSE")).all()
-
-    if (sample := _sample(series)).len() and fit(sample) and fit(cells := present(series)):
-        return (cells.str.len_bytes() == len("true")).alias(series.name)
+    if _mostly(cell in _TRUTH_VALUES for cell in _sample(series)):
+        cells = present(series)
+        if cells.is_in(_TRUTH_VALUES).all():
+            return (cells.str.len_bytes() == len("true")).alias(series.name)
     return series
 
 
-def _sample(series: pl.Series) -> pl.Series:
+def _sample(series: pl.Series) -> list[str]:
     """Some cells from all along the column, to rule out a type at little cost."""
-    cells = series.alias("cell").drop_nulls()
-    sample = present(cells.gather_every(len(cells) // _SAMPLE + 1)).drop_nulls()
-    return sample if sample.len() else present(cells).drop_nulls().head(_SAMPLE)
+    cells = series.drop_nulls() if series.has_nulls() else series
+    some = (cells[at].strip() for at in range(0, len(cells), len(cells) // _SAMPLE + 1))
+    sample = [cell for cell in some if cell not in MISSING_MARKS]
+    return sample or present(cells).drop_nulls().head(_SAMPLE).to_list()
 
 
-def _mostly(fits: pl.Series) -> bool:
-    return fits.len() > 0 and fits.sum() >= _MOSTLY * fits.len()
+def _mostly(fits: Iterable[object]) -> bool:
+    verdicts = list(map(bool, fits))
+    return sum(verdicts) >= 0.75 * len(verdicts) > 0
