@@ -113,6 +113,7 @@ def test_windows_text_in_a_stata_file_that_promises_unicode_is_decoded(tmp_path)
         ("a.json", '{"id": {"0": 1, "1": 2}, "text": {"0": "NA", "1": null}}'),
         ("a.json", '{"id": 1, "text": "NA"}\n{"id": 2}\n'),
         ("a.jsonl", '{"id": 1, "text": "NA"}\r\n\r\n{"id": 2}'),
+        ("a.json", '{"columns": ["id", "text"], "index": [0, 1], "data": [[1, "NA"], [2, null]]}'),
         ("a.jsonl", '[{"id": 1, "text": "NA"},\n{"id": 2}]'),
     ],
 )

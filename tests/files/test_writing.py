@@ -151,6 +151,7 @@ def test_texts_go_to_a_text_file_or_a_folder(tmp_path):
         ({"file": ["../a"], "text": ["x"]}, "texts", "inside the folder"),
         ({"text": ["x"]}, "scores", "names no format"),
         ({"text": ["x"]}, "a.docx", "names no format"),
+        ({"raw": [b"x"]}, "a.json", "bytes"),
         ({}, "a.csv", "at least one column"),
     ],
 )

@@ -14,6 +14,7 @@ import polars as pl
 from textimate.core.errors import TextimateError
 from textimate.core.notices import notice
 from textimate.files.decoding import line_count, parsed_ahead, read_text, utf8_blocks
+from textimate.files.headers import distinct_names
 from textimate.files.numbers import EXACT_IN_A_FLOAT
 
 _PAIR_OR_HALF = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
@@ -29,6 +30,10 @@ def read_json(file: Path, encoding: str | None) -> pl.DataFrame:
     if isinstance(content, list):
         return _from_records(content)
     if isinstance(content, dict) and content:
+        if content.keys() - {"index"} == {"columns", "data"}:  # pandas' "split" layout
+            with suppress(TypeError, ValueError):
+                names = distinct_names(map(str, content["columns"]))
+                return _from_records([dict(zip(names, row, strict=True)) for row in content["data"]])
         values = list(content.values())
         tables = [v for v in values if isinstance(v, list) and v and all(isinstance(r, dict) for r in v)]
         if all(isinstance(v, list) and len(v) == len(values[0]) for v in values) and tables != values[:1]:

@@ -39,7 +39,7 @@ def write_batches(frames: Iterable[pl.DataFrame], path: PathLike, *, verbatim: b
     ending = Path(target.name.lower().removesuffix(".gz")).suffix
     if ending not in (_TEXT_ENDINGS if compressed else (*ENDINGS, "")):
         raise _no_format(target)
-    parts = _matching(frames)
+    parts = _matching(frames, ending)
     if not ending:
         _write_folder(pl.concat(parts), target)
         return
@@ -57,7 +57,7 @@ def write_batches(frames: Iterable[pl.DataFrame], path: PathLike, *, verbatim: b
                 _write_text(parts, cast(IO[bytes], stream), ending, verbatim)
 
 
-def _matching(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _matching(frames: Iterable[pl.DataFrame], ending: str) -> Iterator[pl.DataFrame]:
     """The frames, with NaN as null, as long as they have the first one's columns."""
     names: list[str] = []
     for frame in frames:
@@ -65,10 +65,8 @@ def _matching(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         if not names or frame.columns != names:
             raise TextimateError("A table needs at least one column, and the same ones in every batch.")
         for series in frame:
-            if series.dtype == pl.Object:
-                raise TextimateError(
-                    f'Column "{series.name}" holds Python objects. Turn them into text first.'
-                )
+            if series.dtype == pl.Object or (ending != ".parquet" and series.dtype == pl.Binary):
+                raise TextimateError(f'Column "{series.name}" holds bytes or Python objects. Make them text.')
         yield pl.DataFrame({series.name: as_series(series.alias("value")) for series in frame})
     if not names:
         raise TextimateError("There is no table to write.")
@@ -82,8 +80,6 @@ def _flat(frame: pl.DataFrame, *, keep_enums: bool = False) -> pl.DataFrame:
         if dtype.is_nested():
             encoded = series.to_frame().select(pl.struct(pl.all()).struct.json_encode()).to_series()
             return encoded.str.strip_prefix('{"value":').str.strip_suffix("}").replace("null", None)
-        if dtype == pl.Binary:
-            return series.bin.encode("hex")
         if dtype == pl.Duration:
             return series.dt.to_string("iso")
         is_long = dtype.is_integer() and (series.cast(pl.Float64).abs() >= EXACT_IN_A_FLOAT).any()
