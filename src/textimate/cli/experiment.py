@@ -30,8 +30,10 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="SOURCE",
-            help="tfidf, an encoder's name or folder, a saved representation, or a .npy file with a row for each "
-            "row of the table. For several text columns, repeat as COL=FILE.npy.",
+            help=(
+                "tfidf, an encoder's name or folder, a saved representation, or a .npy file with a row for "
+                "each row of the table. For several text columns, repeat as COL=FILE.npy."
+            ),
         ),
     ] = None,
     measure: options.Measures = None,
@@ -39,8 +41,11 @@ def command(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A YAML file with any of: keywords, discovered, placebo, treatment_words, coded, probability, "
-            "bounds, filter, input, delivered, undelivered, learner, splits, shuffles, pairs, rare.",
+            help=(
+                "A YAML file with any of: keywords, discovered, placebo, treatment_words, coded, "
+                "probability, bounds, filter, input, delivered, undelivered, learner, splits, shuffles, "
+                "pairs, rare."
+            ),
         ),
     ] = None,
     set_: Annotated[
@@ -48,7 +53,10 @@ def command(
         typer.Option(
             "--set",
             metavar="KEY=VALUE",
-            help="One entry of the plan, such as learner=forest or treatment_words=ai,chatbot. May be repeated.",
+            help=(
+                "One entry of the plan, such as learner=forest or treatment_words=ai,chatbot. May be "
+                "repeated."
+            ),
         ),
     ] = None,
     export: Annotated[

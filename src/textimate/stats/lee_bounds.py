@@ -25,13 +25,16 @@ class LeeBounds:
     """The share trimmed from the arm in which more units have an outcome."""
 
 
-def lee_bounds(outcome: Array, treated: Array, design: Randomization, *, seed: int = 0) -> LeeBounds:
+def lee_bounds(outcome: Array, treated: Array, design: Randomization, *, seed: int = 0) -> LeeBounds | None:
     """The effect on units that would have an outcome in either arm. NaN marks a unit without one.
 
     It assumes that the treatment moves every unit's chance of having one in the same direction.
+    There are no bounds if an arm has no outcome in the blocks that hold both arms.
     """
     share = group_means(treated.astype(np.float64), design.blocks)[design.blocks]
     weights = np.where(treated, 1 - share, share)  # These give both arms the same mix of blocks.
+    if len(np.unique(treated[(weights > 0) & ~np.isnan(outcome)])) < 2:
+        return None
     order = np.argsort(outcome)
     order = order[weights[order] > 0]
     outcome, treated, weights, clusters = (

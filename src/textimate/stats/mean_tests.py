@@ -38,7 +38,7 @@ _ROWS_IN_A_BLOCK = 4_096
 @dataclass(frozen=True)
 class MeanTest:
     squared_distance: float
-    """Unbiased, so it falls below 0 about half the time under the null. An average, with several contrasts."""
+    """Unbiased, so it is often below 0 under the null. With several contrasts, their average."""
     p_value: float
     noise: float
     """What chance alone adds to the squared distance between the sample means."""
@@ -254,7 +254,7 @@ def _exact_terms(model: _Model, residuals: Array) -> Array:
 
 
 def _pooled_terms(model: _Model, residuals: Array, rng: np.random.Generator) -> Array:
-    """The same for many rows: clusters flip in random pools, so time and memory grow in line with the rows."""
+    """The same for many rows: clusters flip in random pools, so the cost grows in line with the rows."""
     pools = (rng.permutation(model.clusters.max() + 1) % _POOLS)[model.clusters]
     terms = np.zeros((pools.max() + 1,) * 2)
     for weights in model.contrasts.T:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csc_matrix
 
 from textimate.core.frames import Array
 
@@ -33,8 +33,9 @@ def of_groups(values: Array, groups: Array) -> Array:
 
 def group_means(values: Array, groups: Array) -> Array:
     """The mean row of each group, for groups numbered from 0 without a gap."""
-    shares = (1 / np.bincount(groups)[groups]).astype(np.result_type(values, np.float32))
-    return csr_matrix((shares, (groups, np.arange(len(groups))))) @ values
+    sizes = np.bincount(groups)
+    shares = (1 / sizes[groups]).astype(np.result_type(values, np.float32))
+    return csc_matrix((shares, groups, np.arange(len(groups) + 1)), shape=(len(sizes), len(groups))) @ values
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Randomization:
         return of_groups(self.blocks, self.clusters)
 
     def shuffled(self, labels: Array, draws: int, rng: np.random.Generator) -> Array:
-        """Draws x units: labels moved between the clusters of a block, or within clusters if they vary there."""
+        """Draws x units: labels moved among a block's clusters, or within clusters if they vary there."""
         shared = of_groups(labels, self.clusters)
         if (shared[self.clusters] == labels).all():
             return shared[orders_within(self.cluster_blocks, draws, rng)][:, self.clusters]

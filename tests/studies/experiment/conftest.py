@@ -11,7 +11,7 @@ FILLER = [
 
 @pytest.fixture(scope="session")
 def survey():
-    """Made-up answers. The treated say "discount" more often, by `effect`, and everyone says "weather" alike."""
+    """Made-up answers. The treated say "discount" more often, by `effect`, and all say "weather" alike."""
 
     def make(units=240, effect=0.5, seed=0, arms=("control", "treated")):
         rng = np.random.default_rng(seed)

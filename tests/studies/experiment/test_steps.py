@@ -186,7 +186,7 @@ def test_discovering_in_noise_confirms_nothing(survey):
 
 
 def chain(rng, effect, units=80, width=40):
-    """The outcome shares the unit's intent with both responses, and the input's vector holds only part of it."""
+    """The outcome shares the unit's intent with both responses, and the input holds only part of it."""
     intent = rng.normal(size=(units, width))
     asked, sent, unsent, wrote = intent + rng.normal(size=(4, units, width)) + rng.normal(size=width)
     vectors = {"asked": asked, "sent": sent, "unsent": unsent, "answer": wrote + effect * sent}

@@ -1,4 +1,4 @@
-"""The same four regressions for any number measured on the units: all, each subgroup, and their difference."""
+"""The same regressions for any measure of the units: for all, for each subgroup, and their difference."""
 
 from __future__ import annotations
 
@@ -13,8 +13,11 @@ from textimate.core.errors import TextimateError
 from textimate.core.frames import Array
 from textimate.core.notices import collected_notices, notice
 from textimate.stats.intervals import estimate_table
+from textimate.stats.multiple import benjamini_hochberg
 from textimate.stats.permutation import crossed
 from textimate.studies.experiment.design import FEWEST_IN_A_CELL, Design
+
+Row = dict[str, Any]
 
 EVERYONE, DIFFERENCE = "all units", "difference: "
 POINTS, OWN_SCALE, LOG_POINTS = "percentage points", "own scale", "log points"
@@ -53,23 +56,53 @@ def measured(name: str, values: Array, *, count: bool = False, control: Array | 
 def arm_contrasts(
     outcome: Outcome, design: Design, arms: list[int], *, by_subgroup: bool = True
 ) -> pl.DataFrame:
-    """Each of `arms` against the first, within blocks, with errors that are robust and follow the clusters."""
+    """Each of `arms` against the first, within blocks, with robust errors that follow the clusters."""
     outcome = outcome.take(np.isin(design.arms[outcome.units], arms))
-    rows = _fit(outcome, design, arms, {0: EVERYONE})
+    rows = _fit(outcome, design, arms, EVERYONE)
     subgroups, names = design.subgroups[outcome.units], design.subgroup_names if by_subgroup else []
     for number, name in enumerate(names):
-        rows += _fit(outcome.take(subgroups == number), design, arms, {0: name})
+        rows += _fit(outcome.take(subgroups == number), design, arms, name)
     for number, name in enumerate(names[1:], 1):
         pair = outcome.take(np.isin(subgroups, [0, number]))
-        rows += _fit(pair, design, arms, {number: f"{DIFFERENCE}{name} - {names[0]}"})
-    return (
-        pl.DataFrame(rows, schema=_SCHEMA | dict.fromkeys(_NUMBERS, pl.Float64)).select(_ORDER).fill_nan(None)
-    )
+        rows += _fit(pair, design, arms, f"{DIFFERENCE}{name} - {names[0]}", number)
+    table = pl.DataFrame(rows, schema=_SCHEMA | dict.fromkeys(_NUMBERS, pl.Float64))
+    return table.select(_ORDER).fill_nan(None)
 
 
 def shown(table: pl.DataFrame) -> pl.DataFrame:
-    """The columns for a page."""
-    return table.drop("low_90", "high_90", "df", *(["note"] if table["note"].is_null().all() else []))
+    """For a page: one row for a constant, the unit beside the measure, and no column that only repeats."""
+    constant = pl.col("note").eq_missing("constant") & (pl.col("sample") == EVERYONE)
+    measure = [name for name in ("text", "measure") if name in table.columns]
+    table = table.filter((pl.col("sample") == EVERYONE) | ~constant.any().over(measure))
+    named = pl.when(scale=OWN_SCALE).then("measure").otherwise(pl.format("{} ({})", "measure", "scale"))
+    table = table.with_columns(measure=named, sample=short_samples(table))
+    repeating = [name for name in ("text", "term", "role") if name in table and table[name].n_unique() == 1]
+    unused = ["note"] if table["note"].is_null().all() else []
+    return table.drop("low_90", "high_90", "df", "scale", *repeating, *unused)
+
+
+def short_samples(table: pl.DataFrame) -> pl.Series:
+    """With two subgroups, their difference needs no longer name."""
+    samples = table["sample"]
+    single = samples.filter(samples.str.starts_with(DIFFERENCE)).n_unique() == 1
+    return samples.str.replace(f"(?s)^{DIFFERENCE}.*", "difference") if single else samples
+
+
+def reading(table: pl.DataFrame) -> str:
+    """What `shown` leaves out of a table."""
+    terms, samples = (table[name].unique(maintain_order=True) for name in ("term", "sample"))
+    differences = [name.removeprefix(DIFFERENCE) for name in samples if name.startswith(DIFFERENCE)]
+    sentences = [f"Estimates compare {terms[0]}."] if len(terms) == 1 else []
+    sentences += [f"The difference in effects is {differences[0]}."] if len(differences) == 1 else []
+    return " ".join([*sentences, "low to high is a 95% interval, and 0.10 log points is about 10% more."])
+
+
+def q_values(*families: str | pl.Expr) -> pl.Expr:
+    """Benjamini and Hochberg's adjustment of `p_value`, within each family of rows."""
+    adjusted = pl.col("p_value").map_batches(
+        lambda p_values: pl.Series(benjamini_hochberg(p_values), nan_to_null=True), pl.Float64
+    )
+    return (adjusted.over(*families) if families else adjusted).alias("q_value")
 
 
 def amount(row: Mapping[str, Any]) -> str:
@@ -79,9 +112,8 @@ def amount(row: Mapping[str, Any]) -> str:
     return f"{row['estimate']:+.1f} {POINTS}" if row["scale"] == POINTS else f"{row['estimate']:+.3g}"
 
 
-def _fit(outcome: Outcome, design: Design, arms: list[int], sample: dict[int, str]) -> list[dict[str, Any]]:
-    """With a subgroup above 0 in `sample`, the terms are that subgroup's interactions with the arms."""
-    ((subgroup, label),) = sample.items()
+def _fit(outcome: Outcome, design: Design, arms: list[int], label: str, subgroup: int = 0) -> list[Row]:
+    """With a `subgroup` above 0, the terms are that subgroup's interactions with the arms."""
     assigned = design.arms[outcome.units]
     second = (design.subgroups[outcome.units] == subgroup) & (subgroup > 0)
     factor = 100 if outcome.scale == POINTS else 1

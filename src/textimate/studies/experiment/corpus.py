@@ -157,9 +157,9 @@ class Corpus:
     def check_comparable(self) -> None:
         if len(self.arms) < 2:
             raise TextimateError(
-                f'"{self.name}" has text only in the arm "{self.design.arm_names[self.arms[0]]}", so it cannot '
-                "show a treatment effect. Subgroups can still be compared within that arm: name a subgroup, "
-                "and read the ladder."
+                f'"{self.name}" has text only in the arm "{self.design.arm_names[self.arms[0]]}", so it '
+                "cannot show a treatment effect. Subgroups can still be compared within that arm: name a "
+                "subgroup, and read the ladder."
             )
 
 

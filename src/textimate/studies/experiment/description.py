@@ -13,9 +13,8 @@ from textimate.core.errors import TextimateError
 from textimate.core.frames import Array
 from textimate.core.results import Result
 from textimate.core.sections import Section, format_p
-from textimate.stats.multiple import benjamini_hochberg
 from textimate.stats.pairs import MOST_CANDIDATES, aligned_pairs
-from textimate.studies.experiment.contrasts import EVERYONE, arm_contrasts, measured
+from textimate.studies.experiment.contrasts import EVERYONE, arm_contrasts, measured, q_values
 from textimate.studies.experiment.corpus import Corpus, UnitVectors
 from textimate.studies.experiment.design import LEVEL
 from textimate.studies.experiment.detection import effect_vectors
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _WORDS_A_SIDE, _FEWEST_USERS = 8, 3
-_DIRECTION = "position along the direction"
+_DIRECTION, _USES = "position along the direction", 'uses any word suggested for "{}"'
 _NOT_COUNTERFACTUALS = (
     "These pairs illustrate the average difference. They are not counterfactuals: the two texts come from "
     "different units, and neither shows what the other would have written."
@@ -62,28 +61,36 @@ class Description(Result):
         return {"p_value": self.p_value} | super().to_dict()
 
     def finding(self) -> str:
-        sides = [
-            f'"{arm}" more often uses {", ".join(words.head(4))}'
-            for arm in (self.treated, self.control)
-            if len(words := self.words.filter(arm=arm)["word"])
-        ]
-        seen = f"In half of the units, {', and '.join(sides)}. " if sides else ""
         holds = "holds up" if self.confirmed else "does not hold up"
-        return f'{seen}The direction found in that half of "{self.text}" {holds} in the other half ({format_p(self.p_value)}).'
+        sentences = [
+            f'The difference that one half of the units shows in "{self.text}" {holds} in the other half '
+            f"({format_p(self.p_value)})."
+        ]
+        for arm, sign in ((self.treated, 1), (self.control, -1)):
+            if len(words := self.words.filter(arm=arm)["word"]):
+                test = self.tests.filter(pl.col("q_value") <= LEVEL, sign * pl.col("estimate") > 0)
+                verdict = "confirms" if _USES.format(arm) in test["term"] else "does not confirm"
+                examples = ", ".join(f"“{word}”" for word in words.head(4))
+                sentences.append(
+                    f'It suggests words such as {examples} for "{arm}", which the other half {verdict}.'
+                )
+        return " ".join(sentences)
 
     def sections(self) -> Sequence[Section]:
         name = f"{self.text}, {self.treated}"
         tables = {} if self.pairs is None else {f"Example pairs: {name}": self.pairs}
         tables[f"Tests on the other half: {name}"] = self.tests
         notes = [
-            f"The pairs, words and direction come from {self.discovery_units:,} randomly chosen units, and only "
-            "suggest. The tests use the other units. If the pairs suggest a measure to you, test it as a "
-            "discovered one, since these units would flatter it.",
-            "A pair's difference points the same way as the difference between the arms' averages (cosine), and "
-            f"top_percent is its rank among all pairs (of at most {MOST_CANDIDATES:,} distinct texts an arm). "
-            "Subgroups' pairs always look different; only the interaction test says whether they are.",
+            f"The pairs, words and direction come from {self.discovery_units:,} randomly chosen units, and "
+            "only suggest. The tests use the other units. If the pairs suggest a measure to you, test it as "
+            "a discovered one, since these units would flatter it.",
+            "A pair's difference points the same way as the difference between the arms' averages (cosine), "
+            f"and top_percent is its rank among all pairs (of at most {MOST_CANDIDATES:,} distinct texts an "
+            "arm). Subgroups' pairs always look different; only the interaction test says whether they are.",
         ]
-        details = [Section("Distinctive words", tables={f"Distinctive words: {name}": self.words})]
+        details = []
+        if self.words.height:
+            details.append(Section("Distinctive words", tables={f"Distinctive words: {name}": self.words}))
         if self.ends is not None:
             details.append(
                 Section("The texts at both ends of the direction", tables={f"Both ends: {name}": self.ends})
@@ -104,7 +111,7 @@ class Description(Result):
 
         words = self.words.sort("log_odds", descending=True)
         axis = (
-            f'← more in "{self.control[:24]}"      weighted log-odds (z)      more in "{self.treated[:24]}" →'
+            f'← more in "{self.control[:24]}"  |  weighted log-odds (z)  |  more in "{self.treated[:24]}" →'
         )
         return bar_chart(words["word"].to_list(), words["log_odds"].to_list(), axis)
 
@@ -125,7 +132,7 @@ def describe_difference(corpus: Corpus, arm: int, *, pairs: int) -> Description:
     words, users = _distinctive_words(corpus, found, arm, base)
     position = (held.vectors @ directions[-1]).astype(np.float64)
     suggested = {_DIRECTION: position / (position.std(ddof=1) or 1)}
-    suggested |= {f'uses a word of "{name}"': used[held.units] for name, used in users.items()}
+    suggested |= {_USES.format(name): used[held.units] for name, used in users.items()}
     samples = {-1: EVERYONE} | dict(enumerate(design.subgroup_names))
     return Description(
         corpus.name,
@@ -148,24 +155,14 @@ def _held_out_tests(suggested: dict[str, Array], held: UnitVectors, arms: list[i
         tables.append(arm_contrasts(measured(name, of_units), held.design, arms, by_subgroup=False))
     table = pl.concat(tables)
     scale = pl.when(measure=_DIRECTION).then(pl.lit("standard deviations")).otherwise("scale").alias("scale")
-    q_values = pl.Series("q_value", benjamini_hochberg(table["p_value"]), nan_to_null=True)
-    return table.select(
-        pl.col("measure").alias("term"),
-        "estimate",
-        "std_error",
-        "low",
-        "high",
-        "p_value",
-        q_values,
-        scale,
-        "units",
-    )
+    numbers = pl.col("estimate", "std_error", "low", "high", "p_value")
+    return table.select(pl.col("measure").alias("term"), numbers, q_values(), scale, "units")
 
 
 def _distinctive_words(
     corpus: Corpus, found: UnitVectors, arm: int, base: int
 ) -> tuple[pl.DataFrame, dict[str, Array]]:
-    """The words that most set each arm apart in the discovery half, and whether each unit uses any of them."""
+    """The words that set each arm apart in the discovery half, and whether each unit uses any of them."""
     from textimate.represent.keyness import keyness_scores
     from textimate.represent.terms import Terms
 

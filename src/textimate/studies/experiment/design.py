@@ -33,7 +33,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Design:
-    """Arms are numbered from the control, which is 0. A subgroup or a row's unit is -1 where it is missing."""
+    """The control is arm 0. A unit's subgroup, or a row's unit, is -1 where it is missing."""
 
     columns: Columns
     row_units: Array
@@ -57,7 +57,7 @@ class Design:
         return _position(name, self.arm_names, self.columns.arm)
 
     def contrast(self, arm: int, base: int = 0) -> str:
-        return f"{self.arm_names[arm]} vs {self.arm_names[base]}"
+        return f"{self.arm_names[arm]} vs {self.arm_names[base].removeprefix(f'{self.columns.arm} = ')}"
 
     def cell_sizes(self, units: Array, cells: Array, count: int) -> Array:
         """How many independent units, or clusters, each of `count` cells has among `units`."""
@@ -245,8 +245,9 @@ def _randomization(arms: Array, cluster: pl.Series | None, block: pl.Series | No
     first = np.unique(clusters, return_index=True)[1][clusters]
     if (spans := arms != arms[first]).any():
         raise TextimateError(
-            f'The cluster "{cluster[int(spans.argmax())]}" in "{cluster.name}" spans two arms. cluster is what '
-            "was assigned as a whole. If units were randomized within these groups, pass this column as block."
+            f'The cluster "{cluster[int(spans.argmax())]}" in "{cluster.name}" spans two arms. cluster is '
+            "what was assigned as a whole. If units were randomized within these groups, pass this column "
+            "as block."
         )
     if (spans := blocks != blocks[first]).any():
         raise TextimateError(

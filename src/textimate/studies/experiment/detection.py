@@ -191,8 +191,9 @@ class Interaction(_Verdicts):
         if found:
             tables["How the subgroups' effects compare"] = pl.concat(map(_directions, found))
             notes.append(
-                "cosine is 1 where two subgroups moved the same way and -1 where they moved in opposite ways. "
-                "Noise alone pulls it well below 1, so it is shown only after the test has found a difference."
+                "cosine is 1 where two subgroups moved the same way and -1 where they moved in opposite "
+                "ways. Noise alone pulls it well below 1, so it is shown only after the test has found a "
+                "difference."
             )
         return [
             Section("Did the effect differ by subgroup?", self.finding(), (), tables, notes, self._cautions())

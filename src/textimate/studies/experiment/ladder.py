@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
 
+from textimate.core.errors import TextimateError
+from textimate.core.notices import notice
 from textimate.core.results import Result
 from textimate.core.sections import Section, format_p
 from textimate.stats.accuracy import MOST_UNITS, Accuracy, Splits, held_out_accuracy
 from textimate.stats.mean_tests import mean_difference_test
-from textimate.stats.multiple import benjamini_hochberg
 from textimate.stats.permutation import Randomization, crossed
+from textimate.studies.experiment.contrasts import q_values
 from textimate.studies.experiment.corpus import Corpus
 from textimate.studies.experiment.design import LEVEL
 from textimate.studies.experiment.detection import compare_arms, compare_effects
@@ -63,14 +66,11 @@ class Ladder(Result):
         table = pl.DataFrame([rung.row() for rung in self.rungs], schema_overrides=numbers)
         if table["text"].n_unique() == 1:
             return table
-        adjusted = pl.col("p_value").map_batches(lambda p: pl.Series(benjamini_hochberg(p)), pl.Float64)
-        return table.insert_column(
-            table.columns.index("p_value") + 1, adjusted.over("question").alias("q_value")
-        )
+        return table.insert_column(table.columns.index("p_value") + 1, q_values("question"))
 
     def finding(self) -> str:
         sentences = []
-        for row in self.tidy().iter_rows(named=True):
+        for row in self.tidy().sort("question", maintain_order=True).iter_rows(named=True):
             p_value = row.get("q_value", row["p_value"])
             if row["question"] == "treatment against control":
                 sentences.append(
@@ -88,11 +88,12 @@ class Ladder(Result):
     def sections(self) -> Sequence[Section]:
         table, extra = self.tidy(), ["balanced_accuracy", "shuffled_accuracy", "accuracy_p_value"]
         notes = [
-            f"accuracy is the mean over {self.settings.splits} random splits, with a {self.settings.learner} "
-            "classifier trained and tuned on 60% of the units and tested on the rest. low to high holds 95% of "
-            "the splits. no_information is the accuracy of guessing the commonest class (of a unit's block).",
-            "p_value comes from the test of average content, which finds effects that accuracy is too coarse to "
-            "show. It is the verdict even where the interval overlaps no_information.",
+            f"accuracy is the mean over {self.settings.splits} random splits, with a "
+            f"{self.settings.learner} classifier trained and tuned on 60% of the units and tested on the "
+            "rest. low to high holds 95% of the splits. no_information is the accuracy of guessing the "
+            "commonest class (of a unit's block).",
+            "p_value comes from the test of average content, which finds effects that accuracy is too "
+            "coarse to show. It is the verdict even where the interval overlaps no_information.",
         ]
         if "arm x subgroup" in table["question"]:
             notes.append(
@@ -142,14 +143,18 @@ class Ladder(Result):
 
 
 def climb_ladder(corpora: Sequence[Corpus], settings: Splits, draws: int) -> Ladder:
-    rungs = [
-        rung
-        for step in (_within_treatment, _between_arms, _arm_by_subgroup)
-        for corpus in corpora
-        for rung in step(corpus, settings, draws)
-    ]
+    rungs, refusals = list[Rung](), []
+    for step, corpus in product((_within_treatment, _between_arms, _arm_by_subgroup), corpora):
+        try:
+            rungs += step(corpus, settings, draws)
+        except TextimateError as error:
+            refusals.append(error)
+    if refusals and not rungs:
+        raise refusals[0]
     if not rungs:
         corpora[0].check_comparable()
+    for refusal in refusals:
+        notice(f"The prediction table lacks a row. {refusal}")
     return Ladder(rungs, settings)
 
 

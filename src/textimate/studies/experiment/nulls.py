@@ -46,8 +46,8 @@ class NullDefence(Result):
         if np.isfinite(self.detectable):
             sentences.append(
                 f'Four times in five, this study would have found a shift in "{self.text}" as large as '
-                f"{self.detectable:.0%} of the distance between a typical text and the average. It says little "
-                "about smaller ones."
+                f"{self.detectable:.0%} of the distance between a typical text and the average. It says "
+                "little about smaller ones."
             )
         for name, _, p_value in self.representations.rows()[1:]:
             finds = "finds a difference" if p_value <= LEVEL else "finds no difference"
@@ -55,7 +55,8 @@ class NullDefence(Result):
         for row in [] if self.equivalence is None else self.equivalence.iter_rows(named=True):
             within = "lies" if row["equivalent"] else "cannot be shown to lie"
             sentences.append(
-                f"The effect on {row['measure']} ({row['term']}) {within} between {row['lower']:g} and {row['upper']:g}."
+                f"The effect on {row['measure']} ({row['term']}) {within} between {row['lower']:g} and "
+                f"{row['upper']:g}."
             )
         return " ".join(sentences) or f'All units have the same vector for "{self.text}".'
 
@@ -65,9 +66,9 @@ class NullDefence(Result):
             f"Counts and lengths of {self.text}": self.quantities,
         }
         notes = [
-            "ks_p_value compares whole distributions (Kolmogorov-Smirnov, by shuffling the arms). spread is a "
-            "unit's squared distance from its arm's average: a test of spread, not of content, which also reacts "
-            "to how many messages a unit wrote."
+            "ks_p_value compares whole distributions (Kolmogorov-Smirnov, by shuffling the arms). spread is "
+            "a unit's squared distance from its arm's average: a test of spread, not of content, which also "
+            "reacts to how many messages a unit wrote."
         ]
         if self.equivalence is None:
             notes.append(

@@ -34,15 +34,18 @@ def check_empty(out: PathLike, *, beside: PathLike | None = None) -> None:
 def write_package(
     findings: Findings, out: PathLike, *, vectors: bool, inputs: Sequence[PathLike] = ()
 ) -> Path:
-    """The report without example texts, units.csv, and with `vectors` a matrix for each text column."""
+    """The report without example texts or words, units.csv, and if asked a matrix for each text column."""
     check_empty(out)
     folder, study = Path(out).expanduser(), findings.study
-    descriptions = [replace(each, pairs=None, ends=None) for each in findings.descriptions]
+    descriptions = [
+        replace(each, pairs=None, ends=None, words=each.words.clear()) for each in findings.descriptions
+    ]
     replace(findings, descriptions=descriptions).write(folder, inputs)
     write(_units(findings), folder / "units.csv")
     if vectors:
         notice(
-            "The package holds vectors, from which much of a text can be recovered. Share it as you would the texts."
+            "The package holds vectors, from which much of a text can be recovered. Share it as you would "
+            "the texts."
         )
         for number, corpus in enumerate(study.corpora.values(), 1):
             sample = corpus.unit_vectors

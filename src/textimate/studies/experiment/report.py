@@ -14,7 +14,7 @@ from textimate.core.errors import TextimateError, suggest
 from textimate.core.notices import collected_notices, notice
 from textimate.core.results import Result, plain
 from textimate.core.sections import Section
-from textimate.stats.accuracy import Learner
+from textimate.stats.accuracy import Learner, Splits
 from textimate.stats.mean_tests import DRAWS
 from textimate.studies.experiment.description import Description
 from textimate.studies.experiment.design import CONTROL_WORDS, LEVEL
@@ -32,19 +32,7 @@ if TYPE_CHECKING:
     from textimate.studies.experiment.study import Experiment
 
 TITLE = "Text outcomes of an experiment"
-_PLAIN_ARM_WORDS = (
-    *CONTROL_WORDS,
-    "treat",
-    "treated",
-    "treatment",
-    "test",
-    "yes",
-    "true",
-    "new",
-    "old",
-    "high",
-    "low",
-)
+_TREATED_WORDS = ("treat", "treated", "treatment", "test", "yes", "true", "new", "old", "high", "low", "arm")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +60,7 @@ class Plan:
     pairs: int = 5
 
     def __post_init__(self) -> None:
+        Splits(learner=self.learner, splits=self.splits, shuffles=self.shuffles)  # Refuses before any work.
         if any((self.input, self.delivered, self.undelivered)) and not (self.input and self.delivered):
             raise TextimateError("Text to text needs both columns: the units' input, and what was delivered.")
 
@@ -105,7 +94,7 @@ class Findings(Result):
         return (self.ladder or self.selection).tidy()
 
     def summary(self) -> list[str]:
-        """The findings in plain sentences. Selection into writing comes first, since it qualifies the rest."""
+        """The findings in plain sentences. Selection into writing comes first: it qualifies the rest."""
         sentences = self.selection.warnings()
         sentences += [each.finding() for each in (self.detection or self.selection, self.interaction) if each]
         sentences += [
@@ -172,11 +161,12 @@ class Findings(Result):
         )
         design += f'Arms are compared within the blocks in "{columns.block}". ' if columns.block else ""
         return [
-            f"{representation['method']} A unit's vector is the mean over its messages and chunks, not rescaled.",
-            "Arms were compared by the squared distance between their mean vectors less its noise term (Chen and "
-            f"Qin 2010), against {DRAWS:,} sign flips of the residuals under the null, leaving out each unit's "
-            f"product with itself. An interaction is tested the same way, on the contrast of the cell means. {design}"
-            f"The seed was {self.study.design.seed}.",
+            f"{representation['method']} A unit's vector is the mean over its messages and chunks, not "
+            "rescaled.",
+            "Arms were compared by the squared distance between their mean vectors less its noise term "
+            f"(Chen and Qin 2010), against {DRAWS:,} sign flips of the residuals under the null, leaving "
+            "out each unit's product with itself. An interaction is tested the same way, on the contrast of "
+            f"the cell means. {design}The seed was {self.study.design.seed}.",
             *dict.fromkeys(measure["method"] for each in self.effects for measure in each.measures),
             "The order of the steps follows Otis, Clarke, Delecourt, Holtz and Koning (2026).",
         ]
@@ -252,7 +242,11 @@ def _descriptions(study: Experiment, texts: list[str], pairs: int) -> tuple[list
 def _telling_names(study: Experiment) -> list[str]:
     """The treated arms' names that a unit might write, such as "chatbot"."""
     names = [name.replace("_", " ") for name in study.arms[1:] if "=" not in name and "*" not in name]
-    return [name for name in names if len(name) > 1 and name.lower().split()[0] not in _PLAIN_ARM_WORDS]
+    return [
+        name
+        for name in names
+        if name.strip()[1:] and name.lower().split()[0] not in CONTROL_WORDS + _TREATED_WORDS
+    ]
 
 
 def _exhibit(number: int, sections: Sequence[Section]) -> list[Section]:

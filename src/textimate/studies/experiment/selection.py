@@ -19,6 +19,7 @@ from textimate.studies.experiment.contrasts import (
     amount,
     arm_contrasts,
     measured,
+    reading,
     shown,
 )
 from textimate.studies.experiment.corpus import Corpus, TextFilter
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _HAS_TEXT, _WORDS = "has text", "words"
+_CHUNKED = "chunked_percent counts messages longer than the encoder's window. They were read in full."
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,9 @@ class Selection(Result):
             row = self._moved(name, _HAS_TEXT).row(0, named=True)
             where = "" if row["sample"] == EVERYONE else f", {row['sample']}"
             warnings.append(
-                f'Whether a unit wrote "{name}" at all depends on its arm ({row["term"]}{where}: {amount(row)}, '
-                f"{format_p(row['p_value'])}). The arms' writers are therefore different people, and a difference "
-                "in content may come from who wrote. Rely on the Lee bounds."
+                f'Whether a unit wrote "{name}" at all depends on its arm ({row["term"]}{where}: '
+                f"{amount(row)}, {format_p(row['p_value'])}). The arms' writers are therefore different "
+                "people, and a difference in content may come from who wrote. Rely on the Lee bounds."
             )
         return warnings
 
@@ -63,20 +65,19 @@ class Selection(Result):
         return " ".join(self._finding(name) for name in self._names)
 
     def sections(self) -> Sequence[Section]:
-        tables = {"Texts by arm": self.inventory, "Lengths by arm": self.lengths}
+        tables = {"Texts by arm": self.inventory}
         if self.regressions.height:
             tables = {"Selection table": shown(self.regressions)} | tables
         notes = [
             self.design,
-            '"has text" is a linear model for all units. "words" is a Poisson model for the units with text, with '
-            "counts capped at their 99th percentile; 0.10 log points is about 10% more. Errors are robust.",
+            *([reading(self.regressions)] if self.regressions.height else []),
+            '"has text" is a linear model for all units. "words" is a Poisson model for the units with '
+            "text, with counts capped at their 99th percentile. Errors are robust.",
             *([self.rule] if self.rule else []),
         ]
-        if "chunked_percent" in self.lengths.columns:
-            notes.append(
-                "chunked_percent counts messages longer than the encoder's window. They were read in full."
-            )
-        return [Section("Who wrote", self.finding(), tables=tables, notes=notes)]
+        chunking = [_CHUNKED] if "chunked_percent" in self.lengths.columns else []
+        lengths = Section("Lengths by arm", tables={"Lengths by arm": self.lengths}, notes=chunking)
+        return [Section("Who wrote", self.finding(), tables=tables, notes=notes, details=[lengths])]
 
     def plot(self) -> Figure:
         from textimate.core.charts import bar_chart
@@ -101,8 +102,8 @@ class Selection(Result):
         writing = arms.filter(pl.col("with_text") > 0)
         if writing.height == 1:
             return (
-                f'"{name}" exists only in the arm "{writing["arm"][0]}", so it allows contrasts within that arm '
-                "and never a treatment effect."
+                f'"{name}" exists only in the arm "{writing["arm"][0]}", so it allows contrasts within that '
+                "arm and never a treatment effect."
             )
         if (writing["with_text"] == writing["units"]).all():
             who = f'Every unit wrote "{name}"'
@@ -119,7 +120,10 @@ class Selection(Result):
             return f"{who}. Its length shows no clear difference between the arms."
         row = longer.row(0, named=True)
         where = "" if row["sample"] == EVERYONE else f", {row['sample']}"
-        return f"{who}. Its length differs ({row['term']}{where}: {amount(row)} words, {format_p(row['p_value'])})."
+        return (
+            f"{who}. Its length differs ({row['term']}{where}: {amount(row)} words, "
+            f"{format_p(row['p_value'])})."
+        )
 
 
 def check_selection(corpora: Sequence[Corpus], keep: TextFilter | None) -> Selection:

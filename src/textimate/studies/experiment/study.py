@@ -1,4 +1,4 @@
-"""The steps from open-ended texts in a randomized experiment to a claim, in the order that keeps them honest."""
+"""The steps from the texts of a randomized experiment to a claim, in the order that keeps them honest."""
 
 from __future__ import annotations
 
@@ -184,7 +184,8 @@ class Experiment:
         discovered: those that `describe` suggested to you. They use only the units that it did not show.
         placebo: those that the treatment should not move.
         coded: for each column of human codes, a prediction for all texts (a column, a measure or a classifier
-            trained on those codes), or None. `probability` is the column of each text's chance of being coded.
+            trained on those codes), or None.
+        probability: the column of each text's chance of being drawn for coding.
         rare: a word is rare if fewer than so many units use it. 0 leaves that measure out.
         """
         corpus = self._one(text)
@@ -217,7 +218,7 @@ class Experiment:
         return gather(self, Plan.of(plan))
 
     def report(self, out: PathLike, **plan: Any) -> Path:
-        """Write report.html, results.json and the tables into the folder `out`, and return the page's path."""
+        """Write report.html, results.json and the tables into `out`, and return the page's path."""
         return self.run(**plan).write(out)
 
     def export(self, out: PathLike, *, vectors: bool = False, **plan: Any) -> Path:

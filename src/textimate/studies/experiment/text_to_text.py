@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CONDITIONS = (
-    "The system saw nothing but the logged input: no profile, no covariates and no person who could see the unit.",
+    "The system saw nothing but the logged input: no profile, no covariates and no person who could see the "
+    "unit.",
     "It kept no memory between sessions, and looked up none of the unit's own data.",
     "Every input that it saw was logged, and is in the input column.",
     "For an effect: the undelivered response came from the same system and the same input, was never shown, "
@@ -106,7 +107,10 @@ class TextToText(Result):
 
     def finding(self) -> str:
         row, delivered, outcome = self._headline, self.columns["delivered"], self.columns["outcome"]
-        size = f"slope {row['estimate']:.3f}, 95% interval {row['low']:.3f} to {row['high']:.3f}, {format_p(self.p_value)}"
+        size = (
+            f"slope {row['estimate']:.3f}, 95% interval {row['low']:.3f} to {row['high']:.3f}, "
+            f"{format_p(self.p_value)}"
+        )
         found, rising = self.p_value <= LEVEL, row["estimate"] > 0
         if self.is_effect and found:
             way = "toward" if rising else "away from"
@@ -119,10 +123,10 @@ class TextToText(Result):
     def sections(self) -> Sequence[Section]:
         main, other = (self._scaled(how) for how in ("dimension", "global"))
         notes = [
-            f"N is {self.units:,} units. The regressions have {self.units * self.dimensions:,} rows, one for each "
-            f"unit and each of {self.dimensions:,} dimensions, but those rows are no added evidence: errors are "
-            f"clustered by unit (or cluster) and by dimension. {self.units_left_out:,} units lacked one of the "
-            f"texts, and {self.dead_dimensions:,} dimensions did not vary.",
+            f"N is {self.units:,} units. The regressions have {self.units * self.dimensions:,} rows, one "
+            f"for each unit and each of {self.dimensions:,} dimensions, but those rows are no added "
+            f"evidence: errors are clustered by unit (or cluster) and by dimension. {self.units_left_out:,} "
+            f"units lacked one of the texts, and {self.dead_dimensions:,} dimensions did not vary.",
             "Values are z-scores within each dimension. Each dimension is assumed to act only on itself.",
         ]
         checks = {"Text to text with global z-scores": other}
@@ -143,9 +147,9 @@ class TextToText(Result):
             Section("Other scalings, and word by word", tables=checks, notes=check_notes),
         ]
         caution = (
-            "Controlling for the input does not make this causal: vectors hold only part of an input, so a slope "
-            "remains even where delivery changes nothing. Log a second response to each input, never show it, "
-            "and pass it as undelivered."
+            "Controlling for the input does not make this causal: vectors hold only part of an input, so a "
+            "slope remains even where delivery changes nothing. Log a second response to each input, never "
+            "show it, and pass it as undelivered."
         )
         cautions = [] if self.is_effect else [caution]
         charts = [self._chart, self._graph]
@@ -229,14 +233,15 @@ def text_to_text(texts: dict[str, Corpus]) -> TextToText:
     units = reduce(np.intersect1d, (sample.units for sample in samples))
     if (independent := len(np.unique(design.randomization.clusters[units]))) < _FEWEST_UNITS:
         raise TextimateError(
-            f"Only {independent} independent units have all of these texts, and at least {_FEWEST_UNITS} are needed."
+            f"Only {independent} independent units have all of these texts, and at least {_FEWEST_UNITS} "
+            "are needed."
         )
     matrices = [sample.take(np.isin(sample.units, units)).vectors for sample in samples]
     alive = varying_dimensions(*matrices)
     if alive.sum() < _FEWEST_DIMENSIONS:
         raise TextimateError(
-            f"Only {alive.sum()} dimensions vary in all of these texts, and at least {_FEWEST_DIMENSIONS} are "
-            "needed. Check that every unit was not given the same text."
+            f"Only {alive.sum()} dimensions vary in all of these texts, and at least {_FEWEST_DIMENSIONS} "
+            "are needed. Check that every unit was not given the same text."
         )
     chain = _chain(
         dict(zip(texts, (matrix.compress(alive, axis=1) for matrix in matrices), strict=True)), design, units

@@ -110,7 +110,8 @@ def _checked(vectors: Any, rows: int) -> Any:
         vectors = vectors[:, None] if vectors.ndim == 1 else vectors
     if vectors.ndim != 2 or vectors.shape[0] != rows or not vectors.shape[1]:
         raise TextimateError(
-            f"vectors needs one row for each of the {rows:,} rows of the data, but has the shape {vectors.shape}."
+            f"vectors needs one row for each of the {rows:,} rows of the data, but has the shape "
+            f"{vectors.shape}."
         )
     return vectors
 
