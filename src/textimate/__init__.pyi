@@ -37,7 +37,6 @@ from .stats.regression.tables import regression_table as regression_table
 from .studies.analysis.study import analyze as analyze
 from .studies.emotion_training import train_emojis as train_emojis
 from .studies.emotion_training import train_emotions as train_emotions
-from .studies.emotions import segment_authors as segment_authors
 from .studies.example import example as example
 from .studies.experiment.corpus import TextFilter as TextFilter
 from .studies.experiment.keywords import Keywords as Keywords

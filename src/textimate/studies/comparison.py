@@ -138,9 +138,8 @@ class ScoreComparison(Result):
             if (count := self.parts.groups.drop_nulls().n_unique()) > _CHARTED_LINES:
                 notes.append(f"A chart shows only the largest of the {count} groups if not all fit.")
         if self.parts.periods is not None:
-            notes.append(
-                f"The lines leave out periods with fewer than {_FEWEST_A_POINT} {'coded ' * self.corrected}texts."
-            )
+            texts = "coded texts" if self.corrected else "texts"
+            notes.append(f"The lines leave out periods with fewer than {_FEWEST_A_POINT} {texts}.")
         if len(self.means) > _CHARTED_SCORES:
             notes.append(f"The chart shows {_CHARTED_SCORES} of the {len(self.means)} scores.")
         return notes if self.corrected else [UNCHECKED, *notes]

@@ -35,8 +35,8 @@ def periods(times: pl.Series, period: Period = "auto", *, series: int = 1) -> tu
     name = _automatic(moments.drop_nulls(), span, series) if period == "auto" else period
     if span / _DAYS[name] > MAX_PERIODS:
         raise TextimateError(
-            f'"{times.name}" runs from {moments.min()!s:.10} to {moments.max()!s:.10}, which is over the limit '
-            f"of {MAX_PERIODS:,} {name}s. Choose a longer period, or mend the stray dates."
+            f'"{times.name}" runs from {moments.min()!s:.10} to {moments.max()!s:.10}, which is over the '
+            f"limit of {MAX_PERIODS:,} {name}s. Choose a longer period, or mend the stray dates."
         )
     starts = moments.dt.truncate(_STEPS[name]).alias("period")
     return (starts if name == "hour" else starts.dt.date()), name

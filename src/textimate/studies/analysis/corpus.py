@@ -66,9 +66,9 @@ class Glance:
         cautions = []
         if not self.clustered and counts["duplicates"] > _MANY_DUPLICATES * counts["texts"]:
             cautions.append(
-                f"{counts['duplicates'] / counts['texts']:.0%} of the texts are repeats, and all were kept. If "
-                "they are copies rather than different people saying the same, the intervals are too narrow: "
-                "remove them, or name the text column as the cluster."
+                f"{counts['duplicates'] / counts['texts']:.0%} of the texts are repeats, and all were "
+                "kept. If they are copies rather than different people saying the same, the intervals are "
+                "too narrow: remove them, or name the text column as the cluster."
             )
         whole = pl.DataFrame([counts])
         tables = {"The corpus": whole} | ({} if self.groups is None else {"Texts by group": self.groups})

@@ -134,7 +134,8 @@ def _if_not_random(codes: pl.Series, correction: Correction) -> list[str]:
 
 
 def _not_applicable(corpus: Corpus, kept: pl.Series) -> str:
-    message = f"This measure is for English, so it does not apply to {count_of(corpus.foreign.sum(), 'text')} in other languages."
+    count = count_of(corpus.foreign.sum(), "text")
+    message = f"This measure is for English, so it does not apply to {count} in other languages."
     if (groups := corpus.breakdown.groups) is None:
         return message
     empty = groups.filter(corpus.foreign).drop_nulls().unique().sort()

@@ -11,7 +11,7 @@ import polars as pl
 
 from textimate.core.contract import provenance
 from textimate.core.disk import PathLike
-from textimate.core.frames import Frame, as_frame, to_pandas
+from textimate.core.frames import Frame, as_frame, column, to_pandas
 from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section
 from textimate.measures.emotions.measure import Emotions
@@ -28,8 +28,9 @@ from textimate.studies.analysis.measuring import (
     sources_for,
 )
 from textimate.studies.analysis.wording import Wording, content_words, describe_wording
-from textimate.studies.breakdown import breakdown
+from textimate.studies.breakdown import Breakdown, breakdown
 from textimate.studies.comparison import UNCHECKED, ScoreComparison
+from textimate.studies.emotion_segments import author_segments
 from textimate.studies.emotions import emotion_profile
 from textimate.studies.periods import Period
 
@@ -98,10 +99,10 @@ class Analysis(Result):
         steps = [
             f"We analysed {self.corpus.counts['texts']:,} texts with textimate.",
             *(one["method"] for one in self.measures.values()),
-            "Means have 95% intervals (Wilson's for shares). Groups were compared by Welch's (1951) test, or by "
-            "a Wald test with robust errors where there are clusters or human codes.",
-            "Means of human codes were estimated from the coded texts and a measure together, by design-based "
-            "supervised learning (Egami et al. 2023)." * corrected,
+            "Means have 95% intervals (Wilson's for shares). Groups were compared by Welch's (1951) test, "
+            "or by a Wald test with robust errors where there are clusters or human codes.",
+            "Means of human codes were estimated from the coded texts and a measure together, by "
+            "design-based supervised learning (Egami et al. 2023)." * corrected,
         ]
         return " ".join(filter(None, steps))
 
@@ -154,7 +155,7 @@ def analyze(
         comparisons=comparisons,
         wording=describe_wording(corpus, content_words(corpus)),
         measures={name: provenance(one.measure) for name, one in scored.items()},
-        extras=_emotion_results(scored, corpus, table, author),
+        extras=_emotion_results(scored, parts, None if author is None else column(table, author)),
         scored=_with_scores(table, corpus, scored),
         index=getattr(data, "index", None),
     )
@@ -169,18 +170,20 @@ def _with_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _emotion_results(
-    scored: Mapping[str, Scored], corpus: Corpus, table: pl.DataFrame, author: str | None
+    scored: Mapping[str, Scored], parts: Breakdown, authors: pl.Series | None
 ) -> dict[str, Result]:
-    parts, results = corpus.breakdown, {}
+    """The wheel and the authors' segments, which stand in for the usual charts of such a measure."""
+    results: dict[str, Result] = {}
     for name, one in scored.items():
-        if (
-            isinstance(one.measure, Emotions)
-            and set(EMOTIONS) <= set(one.scores.columns)
-            and one.scores[EMOTIONS[0]].count()
+        scores = one.scores
+        if isinstance(one.measure, Emotions) and all(
+            e in scores.columns and scores[e].count() for e in EMOTIONS
         ):
             results[name] = emotion_profile(
-                one.scores, group=parts.groups, period=parts.periods, cluster=parts.clusters
+                scores, group=parts.groups, period=parts.periods, cluster=parts.clusters
             )
+            if authors is not None:
+                results["authors"] = author_segments(scores, authors, period=parts.periods)
     return results
 
 
