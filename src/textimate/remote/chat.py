@@ -190,5 +190,5 @@ def _answer_or_cause(status: ReplyStatus, end: object, text: str) -> str:
     return {
         "ok": text,
         "refused": f"The model refused. {text[:300]}".strip(),
-        "truncated": "The answer was cut off at the length limit. Raise max_tokens (--max-tokens).",
+        "truncated": "The answer was cut off at the length limit. Raise max_tokens.",
     }.get(status, f"The answer ended for an unknown reason ({end!r}).")

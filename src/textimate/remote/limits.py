@@ -43,7 +43,7 @@ class Budget:
 
     def __post_init__(self) -> None:
         if self.money is not None and self.prices is None:
-            raise TextimateError("A budget in money needs prices (--prices) for input and output tokens.")
+            raise TextimateError("A budget in money needs prices for input and output tokens.")
         if self.prices is not None and len(self.prices) != 2:
             raise TextimateError("prices takes two numbers: for a million input and a million output tokens.")
         if not all(amount >= 0 for amount in (self.tokens or 0, self.money or 0, *(self.prices or ()))):

@@ -61,7 +61,7 @@ class Instrument:
         for span, message in zip(text.spans, text.messages, strict=True):
             reply = replies[message]
             if reply.status == "too_long":
-                mend = "Give the server a larger context, or lower max_text_tokens (--max-text-tokens)."
+                mend = "Give the server a larger context, or lower max_text_tokens."
                 return Outcome("too_long", detail=f"{reply.text} {mend}")
             if reply.status != "ok":
                 return Outcome(reply.status, detail=reply.text)
