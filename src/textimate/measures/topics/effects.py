@@ -1,0 +1,184 @@
+"""How a structural topic model's shares vary with the covariates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from textimate.core.errors import TextimateError
+from textimate.core.frames import Array, Frame, as_frame
+from textimate.core.notices import count_of
+from textimate.core.results import Result, keeps_frame_kind
+from textimate.core.sections import Section
+from textimate.core.threads import blocks
+from textimate.measures.topics.covariates import complete_matrix
+from textimate.measures.topics.starts import one_blas_thread
+from textimate.measures.topics.structural import PRIOR_TEXTS, shares_of
+from textimate.stats.formula import INTERCEPT, Design
+from textimate.stats.intervals import estimate_table
+from textimate.stats.multiple import benjamini_hochberg
+from textimate.stats.sandwich import Dependence, sandwich
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_COEFFICIENTS = 6_000
+_DRAWS = 16
+_FEW_CLUSTERS = 20
+_CHARTED_TERMS = 4
+
+
+@dataclass(frozen=True)
+class TopicEffects(Result):
+    """A linear regression of each topic's share on the prevalence formula."""
+
+    topics: Sequence[str]
+    coefficients: Array = field(repr=False)
+    """Topics by the design's columns."""
+    covariances: Array = field(repr=False)
+    design: Design = field(repr=False)
+    df: float
+    n_texts: int
+    errors: str
+
+    def tidy(self) -> pl.DataFrame:
+        table = self._combinations(np.eye(len(self.design.names)), self.design.names)
+        p_values = np.where(table["term"] == INTERCEPT, np.nan, table["p_value"].to_numpy())
+        return table.with_columns(pl.Series("q_value", benjamini_hochberg(p_values), nan_to_null=True))
+
+    @keeps_frame_kind
+    def expected(self, at: Frame) -> Frame:
+        """Each topic's expected share at each `row` of a table of covariates, such as a run of days."""
+        rows = complete_matrix(self.design, as_frame(at))
+        table = self._combinations(rows, [""] * len(rows))
+        numbers = np.tile(np.arange(len(rows)), len(self.topics))
+        return table.select("topic", pl.Series("row", numbers), "estimate", "std_error", "low", "high")
+
+    @keeps_frame_kind
+    def difference(self, first: Frame, second: Frame) -> Frame:
+        """Each topic's mean expected share over the rows of `first`, less that over the rows of `second`."""
+        means = [complete_matrix(self.design, as_frame(at)).mean(axis=0) for at in (first, second)]
+        return self._combinations((means[0] - means[1])[None], ["difference"])
+
+    def sections(self) -> list[Section]:
+        table = self.tidy()
+        is_curve = pl.col("term").str.contains(r"\b(?:bs|poly)\(")
+        plain = table.filter(pl.col("term") != INTERCEPT, ~is_curve)
+        shown = plain["term"].unique(maintain_order=True).head(_CHARTED_TERMS).to_list() or [
+            self.design.names[0]
+        ]
+        notes = [
+            f"Estimates are differences in a topic's share, so 0.05 is 5 points. The 95% intervals are "
+            f"{self.errors}, and carry the uncertainty of each text's shares. They take the topics as found. "
+            "q_value allows for the number of tests. An effect is a cause only if it was assigned at random."
+        ]
+        few = "clustered" in self.errors and self.df < _FEW_CLUSTERS
+        return [
+            Section(
+                "Effects on topic shares",
+                self._finding(table.filter(pl.col("term") != INTERCEPT), plain),
+                [partial(self._chart, table.filter(pl.col("term").is_in(shown)))],
+                {"Effects on topic shares": table},
+                notes=notes,
+                cautions=[f"With only {self.df + 1:.0f} clusters, the intervals may be too narrow."] * few,
+            )
+        ]
+
+    def _finding(self, tested: pl.DataFrame, plain: pl.DataFrame) -> str:
+        if not tested.height:
+            return f"With no covariates, these are the average shares in {count_of(self.n_texts, 'text')}."
+        clear = tested.filter(pl.col("q_value") < 0.05)["topic"].n_unique()
+        if not clear:
+            return "No topic's share varies with the covariates by more than chance."
+        finding = f"The shares of {clear} of the {len(self.topics)} topics vary with the covariates by more than chance."
+        for row in plain.filter(pl.col("q_value") < 0.05).sort("p_value").head(1).iter_rows(named=True):
+            finding += (
+                f" The clearest: {row['term']} goes with {100 * row['estimate']:+.3g} points of {row['topic']} "
+                f"(95% interval {100 * row['low']:+.3g} to {100 * row['high']:+.3g})."
+            )
+        return finding
+
+    def _chart(self, table: pl.DataFrame) -> Figure:
+        from textimate.core.charts import interval_chart
+
+        terms = table["term"].unique().to_list()
+        axis = f"Share: {terms[0]}" if len(terms) == 1 else "Difference in share"
+        return interval_chart(table, axis, label="topic", by="term")
+
+    def _combinations(self, rows: Array, terms: Sequence[str]) -> pl.DataFrame:
+        values = self.coefficients @ rows.T
+        variances = np.einsum("rp,kpq,rq->kr", rows, self.covariances, rows, optimize=True)
+        errors = np.sqrt(np.maximum(variances, 0))
+        table = estimate_table(list(terms) * len(self.topics), values.ravel(), errors.ravel(), self.df)
+        return table.select(pl.Series("topic", np.repeat(self.topics, len(rows)), dtype=pl.String), pl.all())
+
+
+def regress_shares(
+    basis: Array,
+    means: Array,
+    precision: Array,
+    posterior_of: Callable[[slice], tuple[Array, Array]],
+    dependence: Dependence,
+    seed: int,
+) -> tuple[Array, Array, float]:
+    """Each topic's coefficients on an orthonormal `basis`, their covariance, and the degrees of freedom.
+
+    The outcome is each text's posterior mean share. A short text's share leans on the prior, whose
+    coefficients were estimated from the same texts, so a text has two influences on the regression: through
+    its own residual, and through those coefficients. The second comes from the stacked estimating equations,
+    with the observed information of Louis (1982). Leaving it out gives intervals that are far too narrow.
+    """
+    (n_texts, width), free = basis.shape, len(precision)
+    if n_texts <= width:
+        raise TextimateError(f"{count_of(n_texts, 'text')} are too few to estimate {width} effects.")
+    chance = np.random.default_rng(seed)
+    shares, scores = np.empty((n_texts, free + 1)), np.empty((n_texts, free))
+    spread, response = np.zeros((width**2, free**2)), np.zeros((width**2, (free + 1) * free))
+    with one_blas_thread():
+        for texts in blocks(n_texts, max(1, 2_000_000 // max(free * max(free, 2 * _DRAWS), width**2))):
+            odds, covariances = posterior_of(texts)
+            shares[texts], moves = _moments(odds, covariances, chance)
+            scores[texts] = (odds - means[texts]) @ precision
+            pairs = (basis[texts, :, None] * basis[texts, None, :]).reshape(len(odds), -1).T
+            spread += pairs @ covariances.reshape(len(odds), -1)
+            response += pairs @ moves.reshape(len(odds), -1)
+        missing = _blocked(precision @ spread.reshape(width, width, free, free) @ precision)
+        complete = np.kron(np.eye(width), precision) * (n_texts + PRIOR_TEXTS)
+        slopes = _blocked(response.reshape(width, width, free + 1, free) @ precision) / n_texts
+        feedback = (slopes @ _observed_inverse(complete, missing)).reshape(width, free + 1, width, free)
+
+        coefficients = shares.T @ basis / n_texts
+        factor, df = dependence.small_sample(n_texts, width)
+        covariance = np.empty((free + 1, width, width))
+        for topic in range(free + 1):
+            influence = basis * (shares[:, topic] - basis @ coefficients[topic])[:, None] / n_texts
+            for column in range(width):
+                influence += basis[:, column, None] * (scores @ feedback[:, topic, column].T)
+            covariance[topic] = factor * sandwich(influence, dependence)
+    return coefficients, covariance, df
+
+
+def _moments(odds: Array, covariances: Array, chance: np.random.Generator) -> tuple[Array, Array]:
+    """Each text's mean shares, and their covariance with its log odds, from draws in mirrored pairs."""
+    roots = np.linalg.cholesky((covariances + covariances.mT) / 2 + 1e-5 * np.eye(odds.shape[1]))
+    noise = chance.standard_normal((len(odds), _DRAWS, odds.shape[1])) @ roots.mT
+    above, below = shares_of(odds[:, None] + noise), shares_of(odds[:, None] - noise)
+    return (above + below).mean(axis=1) / 2, (above - below).mT @ noise / (2 * _DRAWS)
+
+
+def _observed_inverse(complete: Array, missing: Array) -> Array:
+    """The inverse of their difference. At least 2% of the information counts as observed in any direction."""
+    whitener = np.linalg.inv(np.linalg.cholesky(complete))
+    fractions, directions = np.linalg.eigh(whitener @ missing @ whitener.T)
+    directions = whitener.T @ directions
+    return directions / np.maximum(1 - fractions, 0.02) @ directions.T
+
+
+def _blocked(parts: Array) -> Array:
+    """One matrix from a grid of blocks."""
+    return parts.transpose(0, 2, 1, 3).reshape(parts.shape[0] * parts.shape[2], -1)
