@@ -144,7 +144,7 @@ def test_errors_under_negation_are_looked_for_unasked():
     answers = [f"I {'do not' if i % 4 == 0 else 'do'} like it" for i in range(200)]
     data = pl.DataFrame({"answer": answers, "liked": [i % 4 != 0 for i in range(200)]})
     found = tx.validate(data, "liked", tx.Dictionary({"praise": ["like"]}), text="answer")
-    assert found.group_errors.filter(by="has negation", term="error_rate")["in_group", "elsewhere"].row(
+    assert found.group_errors.filter(by="negation", term="error_rate")["in_group", "elsewhere"].row(
         0
     ) == pytest.approx((1, 0))
     assert set(found.misses["text"]) == {"I do not like it"}

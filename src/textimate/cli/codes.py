@@ -12,7 +12,7 @@ Codes = Annotated[
     typer.Option(
         "--code",
         metavar="NAME[=LABELS]",
-        help="A yes-or-no code, or one with labels (tone=calm,angry) or a scale (anger=1..5). May be repeated.",
+        help="A yes-or-no code, or labels (tone=calm,angry), or a scale (anger=1..5). May be repeated.",
     ),
 ]
 

@@ -75,5 +75,5 @@ def command(
         run.report(drawn, out, "Texts to code", settings | {"n": n})
         typer.echo(f"Sheets: {', '.join(map(str, sheets))}")
         typer.echo(
-            f"When they are filled: textimate codes {out / 'sample.csv'} {out / 'sheets'} --text {text} --out DIR"
+            f"Once filled: textimate codes {out / 'sample.csv'} {out / 'sheets'} --text {text} --out DIR"
         )

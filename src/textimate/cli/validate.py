@@ -14,13 +14,15 @@ def command(
         list[str],
         typer.Option(
             metavar="COL[=ITS]",
-            help="Human codes, and the column of --measure to check if it is named otherwise. May be repeated.",
+            help="Human codes, and the column of --measure for them if named otherwise. May be repeated.",
         ),
     ],
     out: options.Out,
     predicted: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL", help="Scores or labels, or a pattern such as 'llm_{}'. May be repeated."),
+        typer.Option(
+            metavar="COL", help="Scores or labels: COL, CODES=COL, or a pattern like 'llm_{}'. Repeatable."
+        ),
     ] = None,
     measure: options.Measures = None,
     text: Annotated[
@@ -58,7 +60,7 @@ def command(
     from pathlib import Path
 
     from textimate.catalog import measure_named
-    from textimate.cli.running import running
+    from textimate.cli.running import pairs, running
     from textimate.core.errors import TextimateError
     from textimate.validation.pairing import named_sources
     from textimate.validation.validate import validate
@@ -69,7 +71,9 @@ def command(
         data = run.read(file, read, text, probability, cluster, time, *(by or ()))
         named = (item.partition("=") if item not in data.columns else (item, "", "") for item in human)
         codes = {code: its or code for code, _, its in named}
-        sources = named_sources(predicted or [], [])
+        mapped = [item for item in predicted or () if "=" in item and item not in data.columns]
+        sources = named_sources([item for item in predicted or () if item not in mapped], [])
+        sources |= named_sources(pairs("--predicted", mapped), list(codes))
         for name in measure or ():
             sources[name if Path(name).stem in {*sources, *codes} else Path(name).stem] = measure_named(name)
         settings: dict[str, Any] = {"text": text, "probability": probability, "cluster": cluster, "by": by}

@@ -37,16 +37,17 @@ def class_metrics(truth: Array, called: Array, bootstrap: Bootstrap) -> ClassMet
     flagged, passed = (_typical_weight(bootstrap.weights, side) for side in (called, ~called))
     imagined = np.stack([flagged, flagged, passed, passed])
     own = cells + bootstrap.pseudo_counts(_JEFFREYS, 4, classes) * imagined
-    # An average over classes is steadier than one class, so the classes share one prior between them.
-    shared = cells + bootstrap.pseudo_counts(_JEFFREYS / classes, 4, classes) * imagined
+    # Over classes the noise averages out but the prior's pull does not, so the prior shrinks with the noise.
+    averaged = cells + bootstrap.pseudo_counts(_JEFFREYS / classes**0.5, 4, classes) * imagined
+    pooled = cells.sum(axis=2) + bootstrap.pseudo_counts(_JEFFREYS, 4) * imagined.mean(axis=1)
     exact = exact + bootstrap.pseudo_counts(_JEFFREYS, 2) * _typical_weight(bootstrap.weights, right | True)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         each = _table_scores(own)
         seen = cells[0, :3].sum(axis=0) > 0
         overall = {
-            "micro_f1": _table_scores(shared.sum(axis=2))["f1"],
-            "macro_f1": _table_scores(shared)["f1"][:, seen].sum(axis=1) / seen.sum(),
+            "micro_f1": _table_scores(pooled)["f1"],
+            "macro_f1": _table_scores(averaged)["f1"][:, seen].sum(axis=1) / seen.sum(),
             "subset_accuracy": exact[:, 0] / exact.sum(axis=1),
         }
     size = bootstrap.size
@@ -70,9 +71,8 @@ def auc(truth: Array, score: Array, bootstrap: Bootstrap) -> Estimate:
     wins, inside, outside = bootstrap.replicate(pairs).T
     # One imagined row of the rarer side, at a random rank: a few lucky cases do not prove a perfect ranking.
     rarer = truth if inside[0] < outside[0] else ~truth
-    ahead, behind = bootstrap.pseudo_counts(_JEFFREYS, 2).T * _typical_weight(
-        bootstrap.weights, rarer[:, None]
-    )
+    weight = _typical_weight(bootstrap.weights, np.column_stack([rarer, ~rarer])).max()
+    ahead, behind = bootstrap.pseudo_counts(_JEFFREYS, 2).T * weight
     others = np.maximum(inside, outside)
     with np.errstate(divide="ignore", invalid="ignore"):
         values = (wins + ahead * others) / (inside * outside + (ahead + behind) * others)

@@ -39,7 +39,11 @@ class Ratings:
     @classmethod
     def of(cls, codes: Array, *, draws: int = DRAWS, seed: int = DEFAULT_SEED) -> Ratings:
         """From an (items, coders) array of numbers, with NaN where a coder gave no code."""
-        frame = pl.from_numpy(np.asarray(codes, dtype=np.float64), orient="row")
+        codes = np.asarray(codes, dtype=np.float64)
+        if (most := np.isfinite(codes).sum(axis=1).max(initial=0)) + 2 < codes.shape[1]:
+            # In a crowd no coefficient asks who gave a code. An empty column keeps the table incomplete.
+            codes = np.sort(codes, axis=1)[:, : most + 1]
+        frame = pl.from_numpy(codes, orient="row")
         distinct = frame.group_by(frame.columns, maintain_order=True).len().to_numpy()
         given, counts = distinct[:, :-1], distinct[:, -1]
         pairable = np.isfinite(given).sum(axis=1) > 1

@@ -1,4 +1,4 @@
-"""Every figure that sets a measure against people: its own, a constant's, and the coders' among themselves."""
+"""The figures that set a measure against people, and those of a constant and of the coders themselves."""
 
 from __future__ import annotations
 
@@ -35,12 +35,13 @@ class Design:
         return Bootstrap(np.where(rows, self.weights[code], 0.0), self.clusters, self.draws, self.seed)
 
 
-def figures(pair: Pair, bootstrap: Bootstrap) -> Figures:
-    """All the metrics of one measure on one code."""
+def figures(pair: Pair, bootstrap: Bootstrap, *, ranks: bool = False) -> Figures:
+    """The metrics of one measure on one code. The rank correlation is the slow one, so it is on request."""
     truth, called = np.nan_to_num(pair.truth), np.nan_to_num(pair.called)
     if not pair.labels:
         found = metrics.score_metrics(truth, called, bootstrap)
-        found["rank_correlation"] = metrics.rank_correlation(truth, called, bootstrap)
+        if ranks:
+            found["rank_correlation"] = metrics.rank_correlation(truth, called, bootstrap)
         return {(None, term): value for term, value in found.items()}
     members = pair.one_hot(truth)
     counted = metrics.class_metrics(members, pair.one_hot(called), bootstrap)
@@ -70,16 +71,16 @@ def joint_figures(pairs: Sequence[Pair], design: Design) -> tuple[Figures, int]:
     return {(None, term): value for term, value in found.items()}, int(rows.sum())
 
 
-def constant_pair(pair: Pair, design: Design) -> Pair:
-    """The measure that ignores the text: the commonest class, or the mean code."""
-    coded = np.isfinite(pair.truth)
+def constant_pair(pairs: Sequence[Pair], design: Design) -> Pair:
+    """The commonest class or the mean code, given to the texts that any of a code's measures scored."""
+    pair, coded = pairs[0], np.any([pair.judged for pair in pairs], axis=0)
     truth, weights = pair.truth[coded], design.weights[pair.code][coded]
     best = (
         np.bincount(truth.astype(int), weights).argmax()
         if pair.labels
         else np.average(truth, weights=weights)
     )
-    return Pair(CONSTANT, pair.code, pair.truth, np.full(len(coded), float(best)), pair.labels)
+    return Pair(CONSTANT, pair.code, pair.truth, np.where(coded, best, np.nan), pair.labels)
 
 
 def constant_figures(constant: Pair, design: Design) -> Figures:

@@ -130,8 +130,9 @@ class Reliability(Result):
             return [Section(f"Reliability of {self.name}", finding, tables=tables)]
         span = "" if alpha["low"] is None else f" (95% interval {alpha['low']:.2f} to {alpha['high']:.2f})"
         finding = (
-            f"Krippendorff's alpha ({self.level}) is {self.alpha:.2f}{span} on {count_of(self.texts, 'text')} "
-            f"with two codes or more. The coders differ on {self._disputed.height:,}."
+            f"Krippendorff's alpha ({self.level}) is {self.alpha:.2f}{span} on "
+            f"{count_of(self.texts, 'text')} with two codes or more. "
+            f"The coders differ on {self._disputed.height:,}."
         )
         cautions = [
             "Alpha is under 0.667, too low to rest conclusions on. Sharpen the codebook and code again."
@@ -213,11 +214,16 @@ def assess(table: CoderTable, about: pl.DataFrame, name: str, draws: int, seed: 
 
 def codes_given(table: CoderTable) -> pl.Series:
     """Each item's codes as one line: "ann: 1; bo: 0"."""
-    parts = [
-        f"{coder}: " + table.named(codes).cast(pl.String)
-        for coder, codes in zip(table.coders, table.codes.T, strict=True)
-    ]
-    return pl.select(pl.concat_str(parts, separator="; ", ignore_nulls=True)).to_series()
+    rows, coders = np.nonzero(np.isfinite(table.codes))
+    entries = (
+        pl.Series(table.coders).gather(coders) + ": " + table.named(table.codes[rows, coders]).cast(pl.String)
+    )
+    lines = (
+        pl.DataFrame({"row": rows, "entry": entries})
+        .group_by("row", maintain_order=True)
+        .agg(pl.col("entry").str.join("; "))
+    )
+    return pl.repeat("", len(table.codes), eager=True).scatter(lines["row"], lines["entry"])
 
 
 def _coefficients(ratings: Ratings, table: CoderTable) -> dict[str, Estimate]:

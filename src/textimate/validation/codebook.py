@@ -55,7 +55,7 @@ class Code:
         }
 
     def read(self, typed: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Typed answers as codes, and which of them the codebook does not allow. Yes and no become 1 and 0."""
+        """Typed answers as codes, and which ones the codebook does not allow. Yes and no become 1 and 0."""
         if not self.labels and not self.scale:
             return as_codes(typed), pl.repeat(False, len(typed), eager=True)
         keys = _keys(typed)

@@ -59,7 +59,7 @@ class Coded(Result):
         return like(self.merged, self.source)
 
     def write_disagreements(self, path: PathLike) -> None:
-        """Write the tied texts as a sheet. Once filled and read with the others, its codes overrule theirs."""
+        """Write the tied texts as a sheet. Filled and read with the others, its codes overrule theirs."""
         refuse_existing([Path(path).expanduser()])
         write_sheet(self.unsettled, self.codebook, path)
 
@@ -81,8 +81,9 @@ class Coded(Result):
         notes = ["A text's code is the settled one, or else the majority's label or the mean rating."]
         if self.unsettled.height:
             notes.append(
-                f"The coders are tied on {count_of(self.unsettled.height, 'text')}. Until a tie is settled, the "
-                "text has one of the tied labels, drawn at random: leaving it out would drop the hardest texts."
+                f"The coders are tied on {count_of(self.unsettled.height, 'text')}. Until a tie is "
+                "settled, the text has one of the tied labels, drawn at random: leaving it out would drop "
+                "the hardest texts."
             )
         shown = {caption: table for caption, table in tables.items() if table.height}
         parts = [section for found in self.reliability.values() for section in found.sections()]
@@ -102,7 +103,7 @@ def read_codes(
     """Merge filled sheets, given as files or folders, into the table that `sample` returned.
 
     Rows are matched by `id`, so sheets may be sorted. Labels are checked against the sheets' codebook, or
-    against `codes`. Codes that the table holds from earlier waves are kept, and `p_coded` is brought up to date.
+    against `codes`. Codes from earlier waves are kept, and `p_coded` is brought up to date.
     """
     frame, filled = as_frame(data), read_sheets(sheets, id)
     texts, ids = as_texts(column(frame, text)), column(frame, id).cast(pl.String)
@@ -251,11 +252,8 @@ def _with_consensus(frame: pl.DataFrame, code: Code, seed: int) -> tuple[pl.Data
     if (name := _coder_column(code.name, SETTLED)) in frame.columns:
         settled = code.read(frame[name])[0]
         value, tied = pl.select(pl.coalesce(settled, value)).to_series(), tied & settled.is_null()
-    if code.name in frame.columns:
-        if kept := (as_codes(column(frame, code.name)).is_not_null() & value.is_null()).sum():
-            notice(
-                f'"{code.name}" already held {count_of(int(kept), "code")} for other texts, which were kept.'
-            )
+    if code.name in frame.columns and (kept := as_codes(frame[code.name]).filter(value.is_null()).count()):
+        notice(f'"{code.name}" already held {count_of(kept, "code")} for other texts, which were kept.')
     return _overlaid(frame, value.alias(code.name), code), table, tied
 
 
@@ -266,7 +264,7 @@ def _overlaid(frame: pl.DataFrame, values: pl.Series, code: Code) -> pl.DataFram
     earlier, refused = code.read(column(frame, values.name))
     if refused.any():
         raise TextimateError(
-            f'The data has its own column "{values.name}", with values that the codebook does not allow. Rename it.'
+            f'The data has its own column "{values.name}", with values outside the codebook. Rename it.'
         )
     return frame.with_columns(pl.coalesce(values, earlier).alias(values.name))
 

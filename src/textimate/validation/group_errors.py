@@ -29,7 +29,8 @@ def errors_by_group(
         small = labels.alias("group").value_counts().filter(pl.col("count") < FEWEST_TEXTS).height
         if small and name in asked:
             notice(
-                f'Errors were not tested in {count_of(small, "group")} of "{name}" with under {FEWEST_TEXTS} coded texts.'
+                f'Errors were not tested in {count_of(small, "group")} of "{name}" with under '
+                f"{FEWEST_TEXTS} coded texts."
             )
         for pair in pairs:
             bootstrap = design.over(pair.code, pair.judged)

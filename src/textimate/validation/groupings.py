@@ -12,6 +12,7 @@ from textimate.core.frames import column
 from textimate.core.labels import tidy_labels
 from textimate.core.sections import format_cell
 from textimate.files.dates import as_dates
+from textimate.text.cleaning import clean
 
 Period = Literal["auto", "day", "week", "month", "quarter", "year"]
 MISSING = "(missing)"
@@ -49,13 +50,17 @@ def as_groups(values: pl.Series) -> pl.Series:
 
 def text_flags(texts: pl.Series) -> dict[str, pl.Series]:
     """Kinds of text that measures often get wrong. The negation words are English."""
+    texts = clean(texts)
     lengths = texts.str.len_chars()
     flags = {
-        "has negation": texts.str.contains(_NEGATION),
-        "has emojis": texts.str.contains(_EMOJI),
-        "longer than the median": lengths > lengths.median(),
+        "negation": (texts.str.contains(_NEGATION), ["absent", "present"]),
+        "an emoji": (texts.str.contains(_EMOJI), ["absent", "present"]),
+        "text length": (lengths > lengths.median(), ["up to the median", "above the median"]),
     }
-    return {name: _ordered(flag.fill_null(False)) for name, flag in flags.items()}
+    return {
+        name: pl.Series(labels, dtype=pl.Enum(labels)).gather(flag.fill_null(False).cast(pl.UInt32))
+        for name, (flag, labels) in flags.items()
+    }
 
 
 def _periods(dates: pl.Series, period: Period) -> pl.Series:

@@ -9,11 +9,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from textimate.core.contract import Transformer, provenance
+from textimate.core.contract import Estimator, Transformer, provenance
 from textimate.core.crossfit import CrossFitted, honest_scores, in_sample_column
 from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array, as_texts, column
 from textimate.core.notices import count_of, notice
+from textimate.measures.dictionary import Dictionary
 from textimate.validation.codebook import as_codes, class_key
 from textimate.validation.predictions import predictions_of
 
@@ -69,6 +70,7 @@ class Pair:
     scores: Array | None = None
     """(rows, classes) strengths behind the classes called."""
     rule: str = ""
+    gives_probabilities: bool = False
 
     @property
     def judged(self) -> Array:
@@ -77,10 +79,6 @@ class Pair:
     @property
     def is_binary(self) -> bool:
         return len(self.labels) == 2
-
-    @property
-    def gives_probabilities(self) -> bool:
-        return self.scores is not None and not ((self.scores < 0) | (self.scores > 1)).any()
 
     def one_hot(self, positions: Array) -> Array:
         return positions[:, None] == np.arange(len(self.labels))
@@ -176,6 +174,10 @@ def failures(output: Output, pair: Pair) -> dict[str, int]:
 def method_of(output: Output) -> str:
     if output.measure is None:
         return ""
+    if isinstance(output.measure, Estimator) and not output.measure.__sklearn_is_fitted__():
+        return (
+            f"{output.measure!r} was fitted to the coded texts, and no text's own code went into its score."
+        )
     held_out = " No text was scored by a model that had learned from it."
     return f"{output.name}: {provenance(output.measure)['method']}" + held_out * isinstance(
         output.measure, CrossFitted
@@ -240,7 +242,9 @@ def _from_score(
             )
         labels = sorted(labels, key=lambda label: label in named)
     score = _numbers(said)
-    bounded = not ((score < 0) | (score > 1)).any()
+    # A dictionary's share of words also lies between 0 and 1, but there any hit is a yes.
+    counts_words = isinstance(output.measure, Dictionary) or ((score == 0).any() and not (score >= 0.5).any())
+    bounded = _within_0_and_1(score) and not counts_words
     threshold = 0.5 if reading.threshold is None and bounded else reading.threshold
     flagged, rule = (
         (score > 0, "is above 0") if threshold is None else (score >= threshold, f"is {threshold:g} or more")
@@ -249,7 +253,9 @@ def _from_score(
     if reading.threshold is None and (decided := _decided(output, human.name, labels)) is not None:
         flagged, rule = decided == 1, f"{output.name} calls classes by its own thresholds."
     called, scores = np.where(np.isnan(score), np.nan, flagged), np.column_stack([1 - score, score])
-    return Pair(output.name, human.name, class_positions(human, labels), called, labels, scores, rule)
+    return Pair(
+        output.name, human.name, class_positions(human, labels), called, labels, scores, rule, bounded
+    )
 
 
 def _from_class_scores(output: Output, human: pl.Series, labels: list[str], names: list[str]) -> Pair:
@@ -258,7 +264,8 @@ def _from_class_scores(output: Output, human: pl.Series, labels: list[str], name
     if called is None:
         called, rule = scores.argmax(axis=1), f"{output.name} calls the class with the highest score."
     called = np.where(np.isnan(scores).any(axis=1), np.nan, called)
-    return Pair(output.name, human.name, class_positions(human, labels), called, labels, scores, rule)
+    truth = class_positions(human, labels)
+    return Pair(output.name, human.name, truth, called, labels, scores, rule, _within_0_and_1(scores))
 
 
 def _decided(output: Output, code: str, labels: Sequence[str]) -> Array | None:
@@ -277,7 +284,7 @@ def _unseen(output: Output, name: str, human: pl.Series) -> pl.Series:
     marks = output.scores.get_column(in_sample_column(name), default=None)
     if marks is not None and (seen := ((as_codes(marks) == 1) & human.is_not_null()).sum()):
         raise TextimateError(
-            f'"{name}" comes from a classifier that was trained on {count_of(int(seen), "coded text")}, so it '
+            f'"{name}" comes from a model that was trained on {count_of(int(seen), "coded text")}, so it '
             "would look better than it is. Give the classifier itself (on the command line, --measure), and "
             "each text will be scored by a model that never saw it."
         )
@@ -289,6 +296,10 @@ def _numbers(values: pl.Series) -> Array:
     if np.isinf(numbers).any():
         raise TextimateError(f'"{values.name}" holds an infinite value. Leave such cells empty.')
     return numbers
+
+
+def _within_0_and_1(scores: Array) -> bool:
+    return not ((scores < 0) | (scores > 1)).any()
 
 
 def _is_whole(values: pl.Series) -> bool:

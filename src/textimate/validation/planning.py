@@ -41,13 +41,13 @@ class Plan(Result):
             f"With {self.coded:,} coded texts, the 95% interval for {self.term} is {row['width']:.3g} wide. "
         )
         if self.more is None:
-            finding += f"Coding every text would leave it {row['narrowest']:.3g} wide: {self.width:g} needs more texts."
+            finding += f"Coding every text would leave it {row['narrowest']:.3g} wide. More texts are needed."
         elif self.more:
             finding += f"Code about {self.more:,} more to bring it to {self.width:g}."
         else:
             finding += f"That is already within {self.width:g}."
         notes = [
-            "The width runs from the low end to the high end. The forecast assumes that the next wave is drawn "
+            "The width runs from end to end. The forecast assumes that the next wave is drawn "
             "like the earlier ones and that the measure stays as good as it is. Plan again after each wave."
         ]
         tables = {"Texts to code": self.terms, "Expected width": self.curve}

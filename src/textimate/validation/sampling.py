@@ -184,7 +184,7 @@ def _probabilities(frame: pl.DataFrame, texts: pl.Series, unsure: str | Sequence
                 and frame[in_sample_column(name)].cast(pl.Boolean).any()
             ):
                 raise TextimateError(
-                    f'"{name}" holds a classifier\'s scores of its own training texts, which would distort the '
+                    f'"{name}" holds a model\'s scores of its own training texts, which would distort the '
                     "probabilities. Give the classifier itself instead of the column."
                 )
     else:
@@ -220,7 +220,7 @@ def _shared(n: int, overlap: float) -> int:
 
 
 def _text_ids(texts: pl.Series, rows: Array) -> pl.Series:
-    """Ids that tell a coder nothing, as a user's own might, and that another study's sheets will not share."""
+    """A user's own ids may reveal the arm. These reveal nothing, and differ from study to study."""
 
     def text_id(row: int, text: str) -> str:
         digest = blake2b(f"{row} {text}".encode(), digest_size=10).digest()
@@ -252,6 +252,6 @@ def _method(strata: Sequence[str], allocation: Allocation, unsure: bool, seed: i
     steps += [", favouring texts on which the measure was unsure"] * unsure
     floor = " No text's chance was under a fifth of the mean." if steps else ""
     return (
-        f"Texts were drawn at random without replacement (seed {seed}){''.join(steps)}.{floor} Coders see the "
-        "texts alone, each in an order of their own."
+        f"Texts were drawn at random without replacement (seed {seed}){''.join(steps)}.{floor} "
+        "Coders see the texts alone, each in an order of their own."
     )

@@ -81,7 +81,7 @@ def validate(
     pairs = _pairs(outputs, codes, Reading(kind, threshold, positive))
 
     asked = groupings(coded, by, time, period)
-    groups = asked | ({} if texts is None else text_flags(texts))
+    groups = ({} if texts is None else text_flags(texts)) | asked
     about = pl.DataFrame({"row": rows + 1} | ({} if texts is None else {"text": texts}))
     misses = pl.concat([accuracy.worst_misses(pair, about, _MISSES) for pair in pairs])
     return Validation(
@@ -178,9 +178,9 @@ def _metric_rows(
     for code in design.weights:
         of_code = [pair for pair in pairs if pair.code == code]
         for pair in of_code:
-            found = accuracy.figures(pair, design.over(code, pair.judged))
+            found = accuracy.figures(pair, design.over(code, pair.judged), ranks=True)
             yield from accuracy.figure_rows(pair.measure, code, found, int(pair.judged.sum()))
-        constants.append(constant := accuracy.constant_pair(of_code[0], design))
+        constants.append(constant := accuracy.constant_pair(of_code, design))
         found = accuracy.constant_figures(constant, design)
         yield from accuracy.figure_rows(CONSTANT, code, found, int(constant.judged.sum()))
         if (codes := _single_codes(constant, coded, coders, len(design.weights))) is not None:

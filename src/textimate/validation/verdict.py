@@ -145,7 +145,8 @@ class Validation(Result):
                     else f"{measure} has {best}."
                 )
             if self._row(measure, ALL_CODES, None, "micro_f1"):
-                yield f"Over all codes it has {self._spoken(measure, ALL_CODES, None, 'micro_f1', interval=True)}."
+                overall = self._spoken(measure, ALL_CODES, None, "micro_f1", interval=True)
+                yield f"Over all codes it has {overall}."
 
     def _cautions(self) -> Iterator[str]:
         for (measure,), lost in (
@@ -159,7 +160,7 @@ class Validation(Result):
             yield from _cautions_on(pair)
             auc = self._row(pair.measure, pair.code, pair.labels[1], "auc") if pair.is_binary else None
             if auc and (auc["high"] or 1) < 0.5:
-                yield f'{pair.measure} runs the wrong way: it is higher where "{pair.code}" is {pair.labels[0]}.'
+                yield f'{pair.measure} runs the wrong way: high values go with less of "{pair.code}".'
             term, sign = ("accuracy", 1) if pair.labels else ("rmse", -1)
             ours, constant = (self._row(name, pair.code, None, term) for name in (pair.measure, CONSTANT))
             if ours and constant and sign * ours["estimate"] <= sign * constant["estimate"]:
@@ -175,7 +176,7 @@ class Validation(Result):
         if not self.differences.height:
             return None
         clear = self.differences.filter((pl.col("low") > 0) | (pl.col("high") < 0))
-        finding = f"{clear.height} of the {self.differences.height} paired differences have an interval that excludes zero."
+        finding = f"{clear.height} of the {self.differences.height} paired differences are clear of zero."
         if clear.height:
             row = clear.row(0, named=True)
             finding += (
@@ -196,7 +197,8 @@ class Validation(Result):
             "difference could have been missed."
         )
         if differing.height:
-            finding = f"The error differs by {_listed(differing['by'])}. {_difference(differing.row(0, named=True))}"
+            clearest = _difference(differing.row(0, named=True))
+            finding = f"The error differs by {_listed(differing['by'])}. {clearest}"
         cautions = ["Comparing such groups on the raw measure is biased. Correct it with regress."]
         notes = [
             "The signed error is the measure less the human code. The estimate is its mean in the group less "
@@ -213,7 +215,7 @@ class Validation(Result):
             return None
         off = bins.filter(~pl.col("probability").is_between(pl.col("low"), pl.col("high"))).height
         finding = (
-            f"In {off} of {bins.height} ranges of probability, the mean probability lies outside the interval "
+            f"In {off} of {bins.height} ranges, the measure's mean probability lies outside the interval "
             "for the share that people found. With calibrated probabilities, about 1 in 20 would."
         )
         details = [Section("Table", tables={"Calibration": bins})]
@@ -265,9 +267,18 @@ def _cautions_on(pair: Pair) -> Iterator[str]:
     if pair.labels:
         counts = zip(pair.labels, np.bincount(truth.astype(int), minlength=len(pair.labels)), strict=True)
         if rare := [f"{label} ({count})" for label, count in counts if count < _FEW_CASES]:
-            yield f'Few coded texts have "{pair.code}" = {", ".join(rare[:8])}, so little is known about that class.'
+            yield f'Few coded texts have "{pair.code}" = {", ".join(rare[:8])}. Expect rough figures.'
+        if (
+            pair.is_binary
+            and pair.scores is not None
+            and not truth.sum() / 4 <= called.sum() <= truth.sum() * 4
+        ):
+            yield (
+                f'{pair.measure} finds "{pair.code}" in {called.sum():,.0f} texts, and people in '
+                f"{truth.sum():,.0f}. Go by the AUC, or set another threshold."
+            )
     elif np.ptp(called) and not 1 / 4 < np.ptp(truth) / np.ptp(called) < 4:
-        yield f"{pair.measure} is on another scale than the codes. Go by the correlation, or rescale it for RMSE and MAE."
+        yield f"{pair.measure} is on another scale than the codes. Go by the correlation, or rescale it."
 
 
 def _difference(row: dict[str, Any]) -> str:

@@ -8,7 +8,6 @@ import polars as pl
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, column
 from textimate.core.notices import count_of, notice
-from textimate.validation.codebook import as_codes
 
 PROBABILITY = "p_coded"
 WAVE = "coding_wave"
@@ -107,15 +106,6 @@ def coding_probability(
             "wave's probabilities were scaled by its response rate, as if texts were skipped at random."
         )
     return answered_chances(data, coded), coded & drawn
-
-
-def randomly_coded(data: pl.DataFrame, codes: list[str]) -> pl.DataFrame:
-    """A table from `sample` with its handpicked codes blanked, and `p_coded` right for these codes."""
-    coded = np.all([as_codes(column(data, name)).is_not_null().to_numpy() for name in codes], axis=0)
-    chances, _ = coding_probability(data, None, coded)
-    drawn = pl.Series(drawn_in(data) > 0)
-    kept = (pl.when(drawn).then(data[name]).alias(name) for name in codes)
-    return data.with_columns(*kept, pl.Series(PROBABILITY, chances, nan_to_null=True))
 
 
 def chances_in(data: pl.DataFrame, name: str) -> Array:
