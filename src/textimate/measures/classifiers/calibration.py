@@ -61,8 +61,11 @@ class Calibrator:
                 'With over two classes, threshold is "tuned", or 0.5 to take the most probable class.'
             )
 
-    def fit(self, scores: Array, y: Array, weights: Array) -> Calibration:
-        """`weights` are the texts' sampling weights. Too few texts leave the scores as they are."""
+    def fit(self, scores: Array, y: Array, weights: Array, near: Calibration | None = None) -> Calibration:
+        """`weights` are the texts' sampling weights, and the search starts from `near`.
+
+        Too few texts leave the scores as they are.
+        """
         labels, used = y.shape[1], weights > 0
         slopes, offsets = np.ones(labels), np.zeros(labels)
         tuned = used.sum() >= FEWEST_TO_CALIBRATE
@@ -70,7 +73,9 @@ class Calibrator:
             cells = np.isfinite(y[used]) * (weights[used] / weights[used].mean())[:, None]
             scores, y = scores[used].astype(np.float64), np.nan_to_num(y[used])
             slopes, offsets = (
-                _line(scores, y, cells) if self.kind == "continuous" else _platt(scores, y, cells, self.kind)
+                _line(scores, y, cells)
+                if self.kind == "continuous"
+                else _platt(scores, y, cells, self.kind, near)
             )
         thresholds = np.full(labels, 0.5 if self.threshold == "tuned" else self.threshold)
         if self.kind == "classes":
@@ -81,12 +86,6 @@ class Calibrator:
         if self.kind == "codes":
             thresholds = np.where(self.by_rule, _link(offsets, "codes"), thresholds)
         return Calibration(self.kind, slopes, offsets, thresholds)
-
-
-def f1_scores(y: Array, calls: Array, cells: Array) -> tuple[float, Array]:
-    """Micro F1 and each label's F1, under a weight for each cell. A label that never occurs gets NaN."""
-    twice, both = 2 * (cells * y * calls).sum(axis=0), (cells * (y + calls)).sum(axis=0)
-    return twice.sum() / max(both.sum(), 1e-12), twice / np.where(both > 0, both, np.nan)
 
 
 def _link(logits: Array, kind: Kind) -> Array:
@@ -107,7 +106,9 @@ def _line(scores: Array, y: Array, cells: Array) -> tuple[Array, Array]:
     return slopes, mean_y - slopes * mean_score
 
 
-def _platt(scores: Array, y: Array, cells: Array, kind: Kind) -> tuple[Array, Array]:
+def _platt(
+    scores: Array, y: Array, cells: Array, kind: Kind, near: Calibration | None
+) -> tuple[Array, Array]:
     """Platt's (1999) scaling, or its softmax form, by Newton's method. No slope may turn negative."""
     labels, diagonal = y.shape[1], np.arange(y.shape[1])
     prior, precision = np.repeat([1.0, 0.0], labels), np.repeat([_SLOPE_PRIOR, _OFFSET_PRIOR], labels)
@@ -123,7 +124,7 @@ def _platt(scores: Array, y: Array, cells: Array, kind: Kind) -> tuple[Array, Ar
         misfit = np.vdot(chosen + others, np.log(abs(1 - y - chance) + 1e-15))
         return precision @ (curve - prior) ** 2 / 2 - misfit, chance
 
-    curve = prior / np.tile(np.maximum(scores.std(axis=0), 1), 2)
+    curve = np.append(near.slopes, near.offsets) if near else prior / np.tile(scores.std(axis=0).clip(1), 2)
     value, chance = loss(curve)
     for _ in range(_NEWTON_STEPS):
         errors = cells * (chance - y)

@@ -12,7 +12,7 @@ import polars as pl
 from textimate.core.contract import DEFAULT_SEED, Measure, Transformer, spread
 from textimate.core.crossfit import CrossFitted, stable_hashes
 from textimate.core.errors import TextimateError
-from textimate.core.frames import Array, Frame, Texts, as_frame, as_series, as_texts, like
+from textimate.core.frames import Array, Frame, Texts, as_frame, as_series, as_texts, column, like
 from textimate.core.notices import count_of, notice
 from textimate.core.threads import blocks
 from textimate.measures.classifiers.calibration import FEWEST_TO_CALIBRATE, Calibration, Calibrator, Threshold
@@ -65,7 +65,7 @@ class Classifier(Measure):
         """
         if not isinstance(self.folds, int) or not 1 <= self.folds <= MOST_FOLDS:
             raise TextimateError(f"folds must be a whole number from 1 to {MOST_FOLDS}, not {self.folds!r}.")
-        learner, strings = self.learner(), as_texts(texts)
+        learner, strings = self._learner(), as_texts(texts)
         scheme, codes = read_labels(y, self.kind)
         rows = coded_rows(strings, scheme, codes)
         corpus, codes, weights = Corpus(strings.filter(rows)), codes[rows], _weights(weights, rows)
@@ -102,13 +102,18 @@ class Classifier(Measure):
 
     def decide(self, scores: Frame) -> Any:
         """The codes that the output of `transform` or `held_out` stands for."""
-        probabilities = as_frame(scores)[self.labels_].cast(pl.Float64).to_numpy()
-        codes = self._scheme.as_given(Calibration(**self.calibrations_[0]).calls(probabilities))
+        codes = self._scheme.as_given(self.calls(scores))
         return (
             like(codes, scores)
             if isinstance(codes, pl.DataFrame)
             else like(codes.to_frame(), scores)[codes.name]
         )
+
+    def calls(self, scores: Frame) -> Array:
+        """As `decide`, but always a matrix with a column for each label, and NaN for a missing text."""
+        table = as_frame(scores)
+        probabilities = np.column_stack([column(table, label).cast(pl.Float64) for label in self.labels_])
+        return Calibration(**self.calibrations_[0]).calls(probabilities)
 
     def held_out(self, texts: Texts, groups: Any = None) -> pl.DataFrame:
         """The columns of `transform`, each row from the model that left that row's fold out."""
@@ -143,7 +148,7 @@ class Classifier(Measure):
 
     def dictionary(self) -> Dictionary:
         """What the method "keyness" chose, as a dictionary whose `entries` can be edited."""
-        learner = self._fitted().learner()
+        learner = self._fitted()._learner()
         if not isinstance(learner, KeyWords):
             raise TextimateError('Only Classifier("keyness") makes a dictionary. For others, call words().')
         terms, weights = self.state_["terms"], self.state_["word_weights"][0].T
@@ -163,11 +168,9 @@ class Classifier(Measure):
     def thresholds_(self) -> dict[str, float]:
         return dict(zip(self.labels_, self.calibrations_[0]["thresholds"].tolist(), strict=True))
 
-    def learner(self) -> Learner:
+    def method_settings(self) -> dict[str, Any]:
         features = [self.features] if hasattr(self.features, "transform") else list(self.features)
-        return learner_named(
-            self.method, dict(self.settings or {}) | ({"features": features} if features else {})
-        )
+        return dict(self.settings or {}) | ({"features": features} if features else {})
 
     def describe(self) -> str:
         if not self.__sklearn_is_fitted__():
@@ -175,12 +178,12 @@ class Classifier(Measure):
         scheme, folds = self._scheme, len(self.calibrations_) - 1
         sentences = [
             f"From {count_of(self.n_texts_, 'coded text')}, a model learned {', '.join(scheme.labels)}.",
-            f"Texts were scored by {self.learner().describe(self.state_)}.",
+            f"Texts were scored by {self._learner().describe(self.state_)}.",
         ]
         if self.calibrated_ and scheme.kind != "continuous":
-            rule = "tuned on them for F1" if self.threshold == "tuned" else f"fixed at {self.threshold}"
+            rule = "tuned on them" if self.threshold == "tuned" else f"fixed at {self.threshold}"
             sentences.append(
-                f"Probabilities were calibrated on held-out scores (Platt 1999), with thresholds {rule}."
+                f"Probabilities were calibrated on held-out scores (Platt 1999). Thresholds were {rule}."
             )
         if folds:
             sentences.append(
@@ -193,6 +196,9 @@ class Classifier(Measure):
     def _scheme(self) -> Scheme:
         return Scheme(**self._fitted().scheme_)
 
+    def _learner(self) -> Learner:
+        return learner_named(self.method, self.method_settings())
+
     def _fitted(self) -> Self:
         self._check_fitted()
         return self
@@ -201,7 +207,7 @@ class Classifier(Measure):
         return self._named(self._probabilities(texts, 0))
 
     def _probabilities(self, texts: pl.Series, model: int) -> Array:
-        learner, scores = self.learner(), np.zeros((len(texts), len(self.labels_)))
+        learner, scores = self._learner(), np.zeros((len(texts), len(self.labels_)))
         for part in blocks(len(texts), _TEXTS_AT_ONCE):
             scores[part] = learner.score(Corpus(texts[part]), self._scheme, self.state_, model)
         return Calibration(**self.calibrations_[model]).probabilities(scores)

@@ -33,11 +33,11 @@ class HubLearner(Learner):
         if not self.model:
             raise TextimateError('Name a model on huggingface.co or in a folder: settings={"model": ...}.')
 
-    def _files(self, state: State) -> ModelFiles:
+    def files(self, state: State) -> ModelFiles:
         return model_files(str(self.model), state.get("revision", self.revision))
 
     def _name(self, state: State) -> str:
-        return f"{self._files(state).name} (revision {self._files(state).revision[:12]})"
+        return f"{self.files(state).name} (revision {self.files(state).revision[:12]})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class Transformer(HubLearner):
         )
 
     def _train(self, corpus: Corpus, task: Task) -> tuple[State, Array]:
-        files = self._files({})
+        files = self.files({})
         network = Network(files, "AutoModel")
         scores, kept = np.zeros((*task.train.shape, task.y.shape[1])), []
         for model, (rows, wanted) in enumerate(zip(task.train, task.wanted, strict=True)):
@@ -78,7 +78,7 @@ class Transformer(HubLearner):
         return {"revision": files.revision, "weights": kept, "epochs": epochs}, scores
 
     def _score(self, corpus: Corpus, scheme: Scheme, state: State, model: int) -> Array:
-        with frozen_network(self._files(state), "AutoModel") as network:
+        with frozen_network(self.files(state), "AutoModel") as network:
             return tuned_scores(network, corpus.texts.to_list(), state["weights"][model])
 
     def _epochs(self, texts: int) -> int:
@@ -120,13 +120,13 @@ class ZeroShot(HubLearner):
         sentences = [
             given.get(label) or self.template.replace("{}", label.replace("_", " ")) for label in labels
         ]
-        state = {"revision": self._files({}).revision, "hypotheses": sentences}
+        state = {"revision": self.files({}).revision, "hypotheses": sentences}
         return state, same_for_all(self._score(corpus, task.scheme, state, 0), task)
 
     def _score(self, corpus: Corpus, scheme: Scheme, state: State, model: int) -> Array:
         columns = []
         for sentence in state["hypotheses"]:
-            logits, names = _logits(corpus, self._files(state), sentence)
+            logits, names = _logits(corpus, self.files(state), sentence)
             yes = [name.lower().startswith("entail") for name in names]
             no = [name.lower().startswith(("contra", "not_entail")) for name in names]
             if sum(yes) != 1 or sum(no) != 1:
@@ -145,7 +145,7 @@ class Pretrained(HubLearner):
         return f"the pretrained classifier {self._name(state)}"
 
     def _train(self, corpus: Corpus, task: Task) -> tuple[State, Array]:
-        state: State = {"revision": self._files({}).revision}
+        state: State = {"revision": self.files({}).revision}
         table = self._table(corpus, state)
         state["sources"] = match_columns(table, task.scheme, self.columns or {})
         if not any(state["sources"]):
@@ -160,7 +160,7 @@ class Pretrained(HubLearner):
         return as_scores(values, scheme, state["sources"])
 
     def _table(self, corpus: Corpus, state: State) -> pl.DataFrame:
-        files = self._files(state)
+        files = self.files(state)
         logits, names = _logits(corpus, files, None)
         problem = files.settings("config.json").get("problem_type")
         if problem == "multi_label_classification":

@@ -1,0 +1,1 @@
+"""Which method best reproduces the human codes: cross-validation picks, and a holdout judges."""
