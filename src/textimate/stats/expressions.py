@@ -156,7 +156,7 @@ class _Interpreter:
         if isinstance(node, ast.Constant):
             return node.value
         if isinstance(node, ast.Name):
-            series = column(self.data, node.id)
+            series = self.data[node.id] if node.id in self.data else column(self.data, node.id)
             return Labels(series) if is_labels(series) else as_numbers(series)
         if isinstance(node, ast.UnaryOp):
             return _OPERATORS[type(node.op)](self.numbers(node.operand))

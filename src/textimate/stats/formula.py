@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,8 +54,9 @@ class Design:
             choices = [_choices(part, values[part], levels.get(part), full) for part, full in block.items()]
             if len(named) + math.prod(map(len, choices)) > MAX_COLUMNS:
                 raise TextimateError(
-                    f"{':'.join(block)} takes the model past the limit of {MAX_COLUMNS:,} columns. Put a factor "
-                    'with many levels after "|" as a fixed effect, and check that numbers are not stored as text.'
+                    f"{':'.join(block)} takes the model past the limit of {MAX_COLUMNS:,} columns. Put a "
+                    'factor with many levels after "|" as a fixed effect, and check that numbers are not '
+                    "stored as text."
                 )
             for reverse in itertools.product(*choices[::-1]):
                 parts = reverse[::-1]
@@ -84,15 +86,11 @@ class Design:
                 'cells. Put a factor with many levels after "|" as a fixed effect.'
             )
         values = {part: self._values(part, data) for part in self.expressions}
-        matrix = np.ones((data.height, len(self.columns)), order="F")
+        matrix = np.empty((data.height, len(self.columns)), order="F")
         for target, parts in zip(matrix.T, self.columns, strict=True):
-            for part, index in parts:
-                value = values[part]
-                if part in self.levels:
-                    target *= np.where(value < 0, np.nan, value == index)
-                else:
-                    with np.errstate(invalid="ignore"):
-                        target *= value[:, index] if value.ndim == 2 else value
+            with np.errstate(invalid="ignore"):
+                factors = [self._column(part, values[part], index) for part, index in parts]
+                target[:] = reduce(np.multiply, factors) if factors else 1
         return matrix
 
     def to_dict(self) -> dict[str, Any]:
@@ -107,6 +105,11 @@ class Design:
     @property
     def expressions(self) -> list[str]:
         return list(dict.fromkeys(part for parts in self.columns for part, _ in parts))
+
+    def _column(self, part: str, value: Array, index: int) -> Array:
+        if part in self.levels:
+            return np.where(value < 0, np.nan, value == index)
+        return value[:, index] if value.ndim == 2 else value
 
     def _values(self, part: str, data: pl.DataFrame) -> Array:
         value = evaluate(part, data, dict(self.state))
@@ -147,7 +150,8 @@ def level_codes(series: pl.Series, levels: list[str]) -> Array:
     keys = [label_key(level_name(level)) for level in seen]
     if unknown := sorted(set(keys) - set(places)):
         raise TextimateError(
-            f'"{series.name}" holds "{unknown[0]}", which the model has not seen. {suggest(unknown[0], levels)}'
+            f'"{series.name}" holds "{unknown[0]}", which the model has not seen. '
+            f"{suggest(unknown[0], levels)}"
         )
     if not keys:
         return np.full(len(series), -1)

@@ -23,6 +23,7 @@ _EXAMPLE = '"y ~ x + z | fixed effects | endogenous ~ instruments"'
 
 @dataclass(frozen=True)
 class Formula:
+    text: str
     outcome: str
     terms: tuple[Term, ...]
     """The regressors, the endogenous ones included."""
@@ -54,7 +55,8 @@ def parse_formula(text: str) -> Formula:
     instrumented = parts.pop() if len(parts) > 1 and len(parts[-1]) == 2 else None
     if [len(part) for part in parts] not in ([2], [2, 1]) or not all(parts[0]):
         raise TextimateError(
-            f'Cannot read the formula "{text}". Write it as {_EXAMPLE}, where the last two parts are optional.'
+            f'Cannot read the formula "{text}". Write it as {_EXAMPLE}, where the last two parts are '
+            "optional."
         )
     outcome, regressors = parts[0]
     if len(_split(outcome, "+")) > 1:
@@ -67,11 +69,11 @@ def parse_formula(text: str) -> Formula:
     terms = tuple(term for term in terms if not set(term) & set(offsets))
     effects = tuple(_effect(name) for name in _split(parts[1][0], "+") if name != "0") if parts[1:] else ()
     if instrumented is None:
-        return Formula(outcome, terms, effects, (), offsets)
+        return Formula(text, outcome, terms, effects, (), offsets)
     endogenous, excluded = (tuple(filter(None, parse_terms(side))) for side in instrumented)
     exogenous = tuple(term for term in terms if term not in endogenous)
     return Formula(
-        outcome, exogenous + endogenous, effects, tuple(dict.fromkeys(exogenous + excluded)), offsets
+        text, outcome, exogenous + endogenous, effects, tuple(dict.fromkeys(exogenous + excluded)), offsets
     )
 
 

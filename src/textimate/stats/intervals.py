@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -30,17 +30,23 @@ def wilson(shares: Array, sizes: Array, critical: Array) -> tuple[Array, Array]:
     return np.minimum(centre - half, shares).clip(0), np.maximum(centre + half, shares).clip(max=1)
 
 
-def unseen_errors(errors: Array, rows: Array) -> Array:
-    """How many errors to add to those that `rows` 0/1 codes show, so that an interval covers.
+def unseen_variance(lever: Array, codes: Array, errors: Array, total: Callable[[Array], Array]) -> Array:
+    """What to add to the variance of `total(lever * errors)`, for 0/1 codes, so that its interval covers.
 
-    A sample with few errors (a sum of squared residuals) understates its own variance, and one with none
-    claims certainty. Three are added at none, after the rule of three. The addition fades out at 15
-    errors, and where they are no rare event.
+    A sample with few errors understates its own variance, and one with none claims certainty. Where the
+    guesses expect errors to push one way, two are added, after Agresti and Coull (1998), and fade out as
+    twelve are seen. Errors that push both ways cancel each other's skew, and need only a floor of two.
     """
-    return np.maximum(3 - errors / 5, 0) * np.maximum(1 - 4 * errors / rows, 0)
+    guesses = np.clip(codes - errors, 1e-4, 1 - 1e-4)
+    squares = lever * lever
+    expected = squares * guesses * (1 - guesses)
+    seen = total(squares * errors**2)
+    skew = total(expected * lever * (1 - 2 * guesses)) / (total(expected) + 1e-300)
+    typical = total(squares) / (total(np.abs(lever)) + 1e-300)
+    return np.maximum(2 * skew**2 - seen / 6, 2 * typical**2 - seen).clip(0)
 
 
-def share_sizes(shares: Array, variances: Array, padding: Array, rows: Array) -> Array:
+def share_sizes(shares: Array, variances: Array, padding: Array | float, rows: Array) -> Array:
     """The effective sample size of a share. Padding can cancel a gain over its `rows`, but no more."""
     spread = np.clip(shares, 0, 1) * (1 - np.clip(shares, 0, 1))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -50,15 +56,24 @@ def share_sizes(shares: Array, variances: Array, padding: Array, rows: Array) ->
 
 
 def estimate_table(
-    terms: Sequence[str], values: Array, errors: Array, df: Array | float, level: float = 0.95
+    terms: Sequence[str],
+    values: Array,
+    errors: Array,
+    df: Array | float,
+    level: float = 0.95,
+    sizes: Array | None = None,
 ) -> pl.DataFrame:
-    """The columns that every table of estimates has."""
-    half = critical_value(df, level) * errors
+    """The columns that every table of estimates has. A term with an effective sample size is a share."""
+    critical = critical_value(df, level)
+    low, high = values - critical * errors, values + critical * errors
+    if sizes is not None:
+        low, high = np.where(np.isnan(sizes), (low, high), wilson(values, sizes, critical))
     numbers = {
         "estimate": values,
         "std_error": errors,
-        "low": values - half,
-        "high": values + half,
+        "low": low,
+        "high": high,
         "p_value": two_sided_p(values, errors, df),
     }
-    return pl.DataFrame({"term": pl.Series(terms, dtype=pl.String), **numbers}, nan_to_null=True)
+    columns = (pl.Series(name, column, nan_to_null=True) for name, column in numbers.items())
+    return pl.DataFrame([pl.Series("term", terms, pl.String), *columns])

@@ -12,9 +12,9 @@ from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, column
 from textimate.stats.expressions import as_numbers
 from textimate.stats.groups import Grouping, crossed, grouping
-from textimate.stats.intervals import critical_value, share_sizes, unseen_errors, wilson
+from textimate.stats.intervals import critical_value, share_sizes, unseen_variance, wilson
 from textimate.stats.recalibration import Evidence, is_binary, recalibrate, score_columns
-from textimate.stats.regression.coding import LEAST_CODED, coding_of, never_drawn
+from textimate.stats.regression.coding import check_enough, coding_of, never_drawn
 from textimate.stats.regression.sample import checked_weights
 
 _LEAST_CODED_IN_GROUP = 3
@@ -40,8 +40,8 @@ def group_means(
 ) -> pl.DataFrame:
     """The columns `by`, n, estimate, std_error, low and high, sorted by group; and `coded` if measured.
 
-    A 0/1 value gets Wilson's interval and any other gets Student's. Rows missing a value, weight or cluster
-    are not counted in n. A null label forms a group, and a group with too few rows keeps its line, with nulls.
+    A 0/1 value gets Wilson's interval and any other gets Student's. Rows missing a value, weight or
+    cluster are not counted in n. A null label forms a group. A group with too few rows gets nulls.
     """
     values = as_numbers(column(data, value))
     if np.isinf(values).any():
@@ -80,8 +80,8 @@ class _Parts:
     influence: Array
     shares: Array
     """Each observed row's share of its group's weight, and zero for the other rows."""
-    errors: Array | None = None
-    """Each group's mean squared distance between codes and guesses."""
+    padding: Array | float = 0.0
+    """The variance of errors that a share's coded rows may have missed."""
 
 
 def _plain(values: Array, groups: Grouping, weights: Array) -> _Parts:
@@ -99,19 +99,17 @@ def _corrected(
     chances = None if measured.probability is None else column(data, measured.probability)
     weights = weights if chances is None else weights * ~never_drawn(~np.isnan(codes), chances)
     coding = coding_of(is_coded, chances)
-    if len(coding.rows) < LEAST_CODED:
-        raise TextimateError(
-            f"A correction needs at least {LEAST_CODED} coded rows, but there are {len(coding.rows)}."
-        )
+    check_enough(coding, "the measure")
     coded_weights = np.zeros(len(codes))
     coded_weights[coding.rows] = coding.weights * weights[coding.rows]
     evidence = Evidence(score_columns(measured.scores), [], coding.rows, coded_weights[coding.rows])
     guesses = recalibrate(codes[coding.rows], evidence, len(codes)).values
     everyone, coded = _plain(guesses, groups, weights), _plain(codes - guesses, groups, coded_weights)
     means = np.where(coded.counts["n"] >= _LEAST_CODED_IN_GROUP, everyone.means + coded.means, np.nan)
-    errors = groups.sums(coded.influence**2) / groups.sums(coded.shares**2)
+    errors = np.nan_to_num(codes - guesses)
+    padding = unseen_variance(coded.shares, np.nan_to_num(codes), errors, groups.sums)
     counts = everyone.counts | {"coded": coded.counts["n"]}
-    return _Parts(counts, means, everyone.influence + coded.influence, coded.shares, errors)
+    return _Parts(counts, means, everyone.influence + coded.influence, coded.shares, padding)
 
 
 def _intervals(parts: _Parts, groups: Grouping, clusters: Grouping | None, is_share: bool) -> pl.DataFrame:
@@ -128,8 +126,7 @@ def _intervals(parts: _Parts, groups: Grouping, clusters: Grouping | None, is_sh
     critical = critical_value(independent - 1)
     means = parts.means
     if is_share:
-        padding = 0 if parts.errors is None else unseen_errors(parts.errors * rows, rows) / rows**2
-        sizes = share_sizes(means, variances, padding + np.zeros(len(rows)), rows)
+        sizes = share_sizes(means, variances, parts.padding, rows)
         # Wilson's interval needs no allowance for an estimated variance, unless clusters are few.
         critical = np.where(
             np.isnan(variances), np.nan, critical_value(np.inf) if clusters is None else critical

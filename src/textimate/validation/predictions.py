@@ -26,10 +26,6 @@ _FOLDS = 5
 
 
 def predictions_of(predicted: Mapping[str, Source], data: pl.DataFrame, text: str | None) -> Predictions:
-    if not isinstance(predicted, Mapping):
-        raise TextimateError(
-            'predicted maps human codes to scores, as in predicted={"angry": "angry_score"}.'
-        )
     texts = None if text is None else as_texts(column(data, text))
     scores = {}
     for name, source in predicted.items():
@@ -45,6 +41,13 @@ def predictions_of(predicted: Mapping[str, Source], data: pl.DataFrame, text: st
         else:
             scores[name] = _measure_scores(source, texts, human_codes(codes))
     return Predictions(scores, None if texts is None else texts.is_null().to_numpy())
+
+
+def score_names(predicted: Mapping[str, Source]) -> list[str]:
+    """The columns of codes and scores that `predicted` names."""
+    if not isinstance(predicted, Mapping):
+        raise TextimateError('predicted maps human codes to scores, as in {"angry": "angry_score"}.')
+    return [*predicted, *(name for source in predicted.values() for name in _column_names(source) or ())]
 
 
 def sources_of(predicted: Mapping[str, Source]) -> dict[str, Any]:
@@ -68,9 +71,10 @@ def _score_columns(names: Sequence[str], codes: pl.Series, data: pl.DataFrame) -
             seen := (_is_true(data[mark]) & coded).sum()
         ):
             raise TextimateError(
-                f'The measure behind "{name}" was trained on {count_of(int(seen), "coded row")}, so it looks better there '
-                f'than it is, and the intervals would be wrong. Pass the measure itself, as predicted={{"{codes.name}": '
-                'measure}, text="...", or with --measure, so that each row is scored by a model that never saw it.'
+                f'The measure behind "{name}" was trained on {count_of(int(seen), "coded row")}, so it '
+                "looks better there than it is, and the intervals would be wrong. Pass the measure "
+                f'itself, as predicted={{"{codes.name}": measure}}, text="...", or with --measure, so '
+                "that each row is scored by a model that never saw it."
             )
     scores = pl.DataFrame([_readable(column(data, name)) for name in names])
     for series in scores:

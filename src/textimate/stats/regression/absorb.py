@@ -42,8 +42,9 @@ class Absorber:
             return within
         within = self._less_means(values)
         if self.others:
-            weighted = within if self.weights is None else within * self.weights
-            levels = self._solve(np.concatenate([other.sums(weighted) for other in self.others]), weighted)
+            weighted = self._weighted(within)
+            sums = np.concatenate([other.sums(weighted) for other in self.others])
+            levels = self._solve(sums, rounding=1e-12 * float(np.linalg.norm(self._weighted(values))))
             for other in self.others:
                 within -= levels[other.codes]
                 levels = levels[other.count :]
@@ -55,7 +56,7 @@ class Absorber:
     def leverage(self) -> Array:
         """How much each row counts in its own fitted effects.
 
-        It is exact for one effect. For more, the sum is exact for two, and is spread by the size of the levels.
+        It is exact for one effect. What a second adds is exact in sum, and is spread by its levels' sizes.
         """
         weights = np.ones(len(self.largest.codes)) if self.weights is None else self.weights
         leverage = weights * self.shares[self.largest.codes]
@@ -64,8 +65,11 @@ class Absorber:
             leverage = leverage + free * (other.count - self._components(other)) / max(free.sum(), 1e-12)
         return leverage.clip(max=1)
 
+    def _weighted(self, values: Array) -> Array:
+        return values if self.weights is None else values * self.weights
+
     def _less_means(self, values: Array) -> Array:
-        sums = self.largest.sums(values if self.weights is None else values * self.weights)
+        sums = self.largest.sums(self._weighted(values))
         means = (sums * self.shares).take(self.largest.codes)
         return np.subtract(values, means, out=means)
 
@@ -84,7 +88,7 @@ class Absorber:
         links = self._table(self.largest, other)
         return connected_components(sparse.block_array([[None, links], [links.T, None]]), directed=False)[0]
 
-    def _solve(self, sums: Array, weighted: Array) -> Array:
+    def _solve(self, sums: Array, rounding: float) -> Array:
         from scipy.sparse.linalg import LinearOperator, cg
 
         def times(levels: Array) -> Array:
@@ -95,7 +99,7 @@ class Absorber:
             LinearOperator(shape, times, dtype=float),
             sums,
             rtol=_TOLERANCE,
-            atol=_TOLERANCE * np.linalg.norm(weighted),
+            atol=rounding,
             maxiter=_MAX_STEPS,
             M=LinearOperator(shape, lambda residual: scale * residual, dtype=float),
         )

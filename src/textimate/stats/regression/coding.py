@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,10 +41,10 @@ def coding_of(coded: Array, chances: pl.Series | None) -> Coding:
             f'"{chances.name}" must hold chances from 0 to 1, but it runs from {np.nanmin(values):g} to '
             f"{np.nanmax(values):g}. If it holds weights or percentages, turn them into chances."
         )
-    if handpicked := int((~(values[rows] > 0)).sum()):
+    if unknown := int((~(values[rows] > 0)).sum()):
         raise TextimateError(
-            f'"{chances.name}" is missing or zero on {count_of(handpicked, "coded row")}. Every coded row needs its '
-            "chance of being drawn. Give a handpicked row the chance 1, so that it stands for itself alone."
+            f'"{chances.name}" is missing or zero on {count_of(unknown, "coded row")}. '
+            "Every coded row needs its chance of being drawn."
         )
     informative = (values > 0).all() and np.ptp(values) > 0
     return Coding(rows, 1 / values[rows], values if informative else None)
@@ -56,6 +56,15 @@ def never_drawn(coded: Array, chances: pl.Series) -> Array:
     return (values == 0) & ~coded & (values[~coded] > 0).any()
 
 
+def check_enough(coding: Coding, variable: str, reasons: Sequence[str] = ()) -> None:
+    if len(coding.rows) < LEAST_CODED:
+        raise TextimateError(
+            f"There are human codes for {variable} on {count_of(len(coding.rows), 'usable row')}. A "
+            f"correction needs at least {LEAST_CODED}, and works well from about 100. Code a random sample. "
+            + " ".join(reasons)
+        )
+
+
 def check_total(coding: Coding, rows: int, name: str) -> list[str]:
     """The weights of a random draw add up to about the number of rows."""
     total, variance = coding.weights.sum(), np.sum(coding.weights * (coding.weights - 1))
@@ -63,8 +72,9 @@ def check_total(coding: Coding, rows: int, name: str) -> list[str]:
         return []
     cause = "rows were drawn but left uncoded" if total < rows else "rows were coded that were not drawn"
     return [
-        f'By "{name}", the coded rows stand for {total:,.0f} rows, but there are {rows:,}. Either the chances are '
-        f"wrong or {cause}. The weights were rescaled, which is right only if that happened at random."
+        f'By "{name}", the coded rows stand for {total:,.0f} rows, but there are {rows:,}. Either the '
+        f"chances are wrong or {cause}. The weights were rescaled, which is right only if that happened "
+        "at random."
     ]
 
 
@@ -82,9 +92,9 @@ def check_random(coding: Coding, rows: int, variables: Mapping[str, pl.Series | 
     ]
     if lopsided:
         return [
-            f"The coded rows cannot be a simple random sample: they differ from the rest in {', '.join(lopsided)} far "
-            "more than chance allows. The corrected estimates may be biased. Give each row's chance of being "
-            "coded as probability, or code a random sample."
+            "The coded rows cannot be a simple random sample: they differ from the rest in "
+            f"{', '.join(lopsided)} far more than chance allows. The corrected estimates may be biased. "
+            "Give each row's chance of being coded as probability, or code a random sample."
         ]
     if coding.rows[-1] - coding.rows[0] < len(coding.rows):
         return [

@@ -18,13 +18,13 @@ from textimate.stats.expressions import variables_in
 from textimate.stats.groups import Grouping
 from textimate.stats.recalibration import Evidence, Guess, is_binary, recalibrate, with_group_effects
 from textimate.stats.regression.absorb import Absorber
+from textimate.stats.regression.cases import Cases, possibilities
 from textimate.stats.regression.coding import Coding
-from textimate.stats.regression.imputation import expand, possibilities
-from textimate.stats.regression.model import Cases, Fit, Model, check_finite
-from textimate.stats.regression.ordinary import fit_problem
+from textimate.stats.regression.model import Fit, Model, check_finite
+from textimate.stats.regression.ordinary import fit_of, with_first_stage
 from textimate.stats.regression.sample import Sample
 from textimate.stats.regression.small_samples import ENOUGH, with_small_sample_care
-from textimate.stats.regression.solve import Problem, Solution, unidentified
+from textimate.stats.regression.solve import Problem, Solution, solve, unidentified
 from textimate.stats.regression.weighting import Balance
 from textimate.stats.sandwich import Dependence
 
@@ -63,88 +63,66 @@ class _Correction:
         within = [self.absorb(column) for column in known] if self.absorb else known
         self.balance = Balance(within, measurement.coding, self.weights)
         self.evidence = self._evidence(known, within)
-        self.coding_variance: Array | None = None
 
     def fit(self) -> Fit:
         guess = self._guess(self.codes) if self.outcome_is_measured else None
-        if self.regressors:
-            fit, solution = self._fit_expanded(guess)
-            human = slice(-len(self.coded), None)
+        if guess is None or self.regressors:
+            fit, solution = self._fit_cases(guess)
+            human: Array | slice = slice(-len(self.coded), None)
         else:
-            assert guess is not None
             fit, solution = self._fit_pseudo_outcome(guess)
             human = self.coded
-        fit = self._withhold_uncoded(
-            replace(fit, coding_variance=self.coding_variance), solution.within[human]
-        )
+        fit = self._withhold_uncoded(fit, solution.within[human])
         lever = solution.lever[human] * (self.balance.weights * self.weights[self.coded])[:, None]
         errors = None if guess is None else self.codes - guess.values[self.coded]
         return with_small_sample_care(fit, self.coded, lever, self.codes, errors)
 
     def _fit_pseudo_outcome(self, guess: Guess) -> tuple[Fit, Solution]:
         """The equations are linear in the outcome, so it becomes guess + d (code - guess)."""
-        errors = self.codes - guess.values[self.coded]
+        sample, errors = self.sample, self.codes - guess.values[self.coded]
         outcome = guess.values.copy()
         outcome[self.coded] += self.balance.weights * errors
-        problem = self.model.problem(self.sample.frame, outcome)
+        problem = self.model.problem(sample.frame, outcome)
+        problem = replace(problem, weights=sample.weights, effects=sample.effects)
+        solution = solve(problem)
+        guessed = solution.influence(None)
+        surprises = solution.lever[self.coded] * errors[:, None]
+        guessed[self.coded] -= surprises * self.balance.weights[:, None]
+        influence, variance = self.balance.influence(guessed, surprises, guess.leverage)
+        fit = replace(fit_of(self.model, sample, solution, influence), coding_variance=variance)
+        return with_first_stage(fit, problem, lambda stage: stage.influence(sample.weights)), solution
 
-        def influence_of(solution: Solution) -> Array:
-            if self.coding_variance is not None:  # A first stage, in which nothing is measured.
-                return solution.influence(self.sample.weights)
-            residuals = solution.residuals.copy()
-            residuals[self.coded] -= self.balance.weights * errors
-            surprises = solution.lever[self.coded] * errors[:, None]
-            return self._influence(solution.lever * residuals[:, None], surprises, guess.leverage)
-
-        problem = replace(problem, weights=self.sample.weights, effects=self.sample.effects)
-        return fit_problem(self.model, self.sample, problem, influence_of)
-
-    def _fit_expanded(self, guess: Guess | None) -> tuple[Fit, Solution]:
-        """Each row counts 1 - d times at its possible values, and d times at its human codes."""
-        rows, coded = len(self.sample), self.coded
-        labelled = {
-            name
-            for design in (self.model.design, self.model.instruments)
-            if design
-            for part in design.levels
-            for name in variables_in(part)
-        }
+    def _fit_cases(self, guess: Guess | None) -> tuple[Fit, Solution]:
+        """With measured regressors, it is a regression on each row's cases, under signed weights."""
+        sample, labelled = self.sample, self.model.factor_variables
         measured = [
-            possibilities(self.sample.frame[name], coded, self._guess, name in labelled)
+            possibilities(sample.frame[name], self.coded, self._guess, name in labelled)
             for name in self.regressors
         ]
-        frame, chances = expand(self.sample.frame, measured, coded)
         leverage = np.min([variable.leverage for variable in measured], axis=0)
-        owners = np.concatenate([*[np.arange(rows)] * len(chances), coded])
-        remainder = np.ones(rows)
-        remainder[coded] -= self.balance.weights
-        shares = np.concatenate([(chances * remainder).ravel(), self.balance.weights])
-        outcome = np.concatenate(
-            [*[self.outcome if guess is None else guess.values] * len(chances), self.codes]
-        )
-        problem = self.model.problem(frame, outcome)
-        problem = replace(
-            problem, weights=shares if self.sample.weights is None else shares * self.weights[owners]
-        )
-        sample, cases = self.sample, Cases(frame, owners, shares)
+        cases = Cases.of(sample.frame, measured, self.coded, self.balance.weights)
+        problem = self._problem_of(cases, guess)
         if self.absorb and self.model.family == "linear":
-            problem, sample = _absorbed(problem, self.absorb, cases), _clustered_by_level(sample)
+            problem, sample = cases.absorbed(problem, self.absorb), _clustered_by_level(sample)
         else:
-            effects = tuple(Grouping(effect.codes[owners], effect.count) for effect in sample.effects)
-            problem = replace(problem, effects=effects)
+            effects = (Grouping(cases.repeated(effect.codes), effect.count) for effect in sample.effects)
+            problem = replace(problem, effects=tuple(effects))
 
-        def influence_of(solution: Solution) -> Array:
-            each = solution.influence(None).T
-            guessed = np.einsum("jkn,kn->jn", each[:, : chances.size].reshape(-1, *chances.shape), chances).T
-            return self._influence(guessed, each.T[chances.size :] - guessed[coded], leverage)
+        def influence_of(solved: Solution) -> tuple[Array, Array]:
+            each = solved.influence(None)
+            guessed = np.array([cases.expected(column) for column in each.T]).T
+            return self.balance.influence(guessed, cases.human(each) - guessed[self.coded], leverage)
 
-        fit, solution = fit_problem(self.model, sample, problem, influence_of)
-        return replace(fit, cases=cases), solution
+        solution = solve(problem)
+        influence, variance = influence_of(solution)
+        fit = replace(fit_of(self.model, sample, solution, influence), cases=cases, coding_variance=variance)
+        return with_first_stage(fit, problem, lambda stage: influence_of(stage)[0]), solution
 
-    def _influence(self, guessed: Array, surprises: Array, leverage: Array) -> Array:
-        influence, variance = self.balance.influence(guessed, surprises, leverage)
-        self.coding_variance = variance if self.coding_variance is None else self.coding_variance
-        return influence
+    def _problem_of(self, cases: Cases, guess: Guess | None) -> Problem:
+        outcome = cases.repeated(self.outcome if guess is None else guess.values)
+        cases.human(outcome)[:] = self.codes
+        weights = cases.shares if self.sample.weights is None else cases.shares * cases.repeated(self.weights)
+        return replace(self.model.problem(cases.frame, outcome), weights=weights)
 
     def _guess(self, codes: Array) -> Guess:
         guess = recalibrate(codes, self.evidence, len(self.sample))
@@ -182,8 +160,8 @@ class _Correction:
         is_share = self.outcome_is_measured and self.model.family == "linear" and is_binary(values)
         if values.min() == values.max() and not is_share:
             raise TextimateError(
-                f'The outcome "{self.model.outcome.name}" is constant: it is {values[0]:g} on all {len(values):,} '
-                f"{'coded ' if self.outcome_is_measured else ''}rows, so there is nothing to explain."
+                f'The outcome "{self.model.outcome.name}" is constant: it is {values[0]:g} on all '
+                f"{len(values):,} rows that have it, so there is nothing to explain."
             )
 
     def _withhold_uncoded(self, fit: Fit, coded_regressors: Array) -> Fit:
@@ -200,32 +178,6 @@ class _Correction:
         return replace(fit, estimates=fit.estimates.without(unseen), cautions=[*fit.cautions, caution])
 
 
-def _absorbed(problem: Problem, absorb: Absorber, cases: Cases) -> Problem:
-    """Take out the fixed effects without squaring the noise in a row's corrected values.
-
-    Products of two rows' corrected values are unbiased, but a row's product with itself is not, and needs
-    its corrected second moment. Adding each case's distance from its row's value, times the root of
-    1 - leverage, puts that moment in place (compare Kline, Saggio and Sølvsten 2020).
-    """
-    owners, shares = cases.owners, cases.shares
-    assert owners is not None and shares is not None
-    root = np.sqrt(1 - absorb.leverage())
-
-    def within(values: Array) -> Array:
-        if values.ndim == 2:
-            return np.array([within(column) for column in values.T]).T
-        corrected = np.bincount(owners, values * shares)
-        rest = absorb(corrected)
-        spread = values - corrected[owners]
-        if spread @ spread <= 1e-24 * (values @ values):
-            return rest[owners]
-        return rest[owners] + root[owners] * spread
-
-    instruments = None if problem.instruments is None else within(problem.instruments)
-    outcome = within(problem.outcome - problem.offset)
-    return Problem(outcome, within(problem.regressors), "linear", problem.weights, (), instruments)
-
-
 def _clustered_by_level(sample: Sample) -> Sample:
     """In small levels, one row's coding noise enters its neighbours' equations too."""
     largest = max(sample.effects, key=lambda effect: effect.count)
@@ -239,7 +191,7 @@ def _check_levels(model: Model, sample: Sample, coding: Coding) -> None:
     for effect in sample.effects:
         if model.family != "linear" and max(len(coding.rows), planned) < CODED_PER_LEVEL * effect.count:
             raise TextimateError(
-                f"A corrected {model.family} model needs {CODED_PER_LEVEL} coded rows for each level of a fixed "
-                f'effect, but "{effect.name}" has {effect.count:,} levels for {len(coding.rows):,}. Fit a linear '
-                "model, which is valid at any number of levels, or merge levels."
+                f"A corrected {model.family} model needs {CODED_PER_LEVEL} coded rows for each level of a "
+                f'fixed effect, but "{effect.name}" has {effect.count:,} levels for {len(coding.rows):,}. '
+                "Fit a linear model, which is valid at any number of levels, or merge levels."
             )

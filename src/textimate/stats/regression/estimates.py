@@ -11,7 +11,7 @@ from scipy import special
 
 from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array
-from textimate.stats.intervals import critical_value, estimate_table, wilson
+from textimate.stats.intervals import estimate_table
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,7 @@ class Estimates:
         return np.where(known, np.sqrt(np.diag(self.covariance).clip(0)), np.nan)
 
     def table(self, level: float = 0.95) -> pl.DataFrame:
-        table = estimate_table(self.terms, self.values, self.errors, self.df, level)
-        if self.share_sizes is None:
-            return table
-        ends = wilson(self.values, self.share_sizes, critical_value(self.df, level))
-        return table.with_columns(
-            pl.Series(name, end, nan_to_null=True).fill_null(table[name])
-            for name, end in zip(("low", "high"), ends, strict=True)
-        )
+        return estimate_table(self.terms, self.values, self.errors, self.df, level, self.share_sizes)
 
     def without(self, withheld: Array) -> Estimates:
         return replace(self, values=np.where(withheld, np.nan, self.values))

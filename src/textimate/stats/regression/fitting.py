@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -12,13 +12,13 @@ import polars as pl
 from textimate.core.errors import TextimateError, check_choice, suggest
 from textimate.core.frames import Array, column
 from textimate.core.notices import count_of, notice
-from textimate.stats.expressions import functions_in, variables_in
+from textimate.stats.expressions import as_numbers, functions_in, variables_in
 from textimate.stats.formula_syntax import Formula, parse_formula
 from textimate.stats.groups import Grouping
 from textimate.stats.recalibration import score_columns
 from textimate.stats.regression.coding import (
-    LEAST_CODED,
     Coding,
+    check_enough,
     check_random,
     check_total,
     coding_of,
@@ -28,7 +28,7 @@ from textimate.stats.regression.corrected import Measurement, fit_corrected
 from textimate.stats.regression.measured import human_codes
 from textimate.stats.regression.model import Fit, Model, outcomes_of
 from textimate.stats.regression.ordinary import check_rows, few_groups, fit_ordinary, informative_rows
-from textimate.stats.regression.result import Correction, Regression
+from textimate.stats.regression.result import Regression
 from textimate.stats.regression.rivals import coded_rows, compare
 from textimate.stats.regression.sample import Options, Sample, complete_rows, left_out_sentence
 from textimate.stats.regression.solve import Family
@@ -48,85 +48,82 @@ def fit_regression(text: str, data: pl.DataFrame, options: Options, predictions:
     check_choice("family", options.family, Family)
     formula = parse_formula(text)
     if predictions.scores:
-        fits, correction, cautions = _corrected(formula, data, options, predictions)
+        result = _corrected(formula, data, options, predictions)
+    elif options.probability is not None:
+        raise TextimateError("probability needs predicted. For survey weights, use weights.")
     else:
-        if options.probability is not None:
-            raise TextimateError(
-                "probability describes a coded sample, so it needs predicted. For survey weights, use weights."
-            )
-        fits, correction, cautions = (
-            _ordinary(formula, complete_rows(formula, data, options, {}, {}), options.family),
-            None,
-            [],
-        )
-    for label, fit in fits.items():
-        cautions += [f"{label}: {caution}" if label else caution for caution in fit.cautions]
-    result = Regression.of(text, fits, correction, cautions)
-    for message in filter(None, (*cautions, left_out_sentence(result.left_out))):
+        sample = complete_rows(formula, data, options, {}, {})
+        result = Regression.of(formula, _fit_classes(formula, sample, options.family, None))
+    for message in filter(None, (*result.cautions, left_out_sentence(result.left_out))):
         notice(message)
     return result
 
 
-def _ordinary(formula: Formula, sample: Sample, family: Family) -> dict[str, Fit]:
-    check_rows(sample)
-    outcomes, fits = outcomes_of(formula.outcome, sample.frame), {}
-    for outcome in outcomes:
-        check_rows(rows := informative_rows(sample, outcome, family))
-        label = outcome.label if outcome.label and len(outcomes) > 1 else ""
-        fits[label] = fit_ordinary(Model.of(formula, family, outcome, rows.frame), rows)
-    return fits
-
-
 def _corrected(
     formula: Formula, data: pl.DataFrame, options: Options, predictions: Predictions
-) -> tuple[dict[str, Fit], Correction, list[str]]:
+) -> Regression:
     _check_measured(formula, tuple(predictions.scores))
-    codes = {name: human_codes(column(data, name)) for name in predictions.scores}
-    given = np.array([series.is_not_null().to_numpy() for series in codes.values()])
-    coded = given.all(axis=0)
     chances = None if options.probability is None else column(data, options.probability)
+    codes, coded, cautions = _usable_codes([column(data, name) for name in predictions.scores], chances)
     sample = complete_rows(formula, data, options, codes, _never_codable(coded, chances, predictions.blank))
     check_rows(sample)
     rows = slice(None) if len(sample) == data.height else sample.rows
     scores = {name: frame[rows] for name, frame in predictions.scores.items()}
     coding = coding_of(coded[rows], None if chances is None else chances[rows])
-    if len(coding.rows) < LEAST_CODED:
-        raise TextimateError(
-            f"There are human codes for {' and '.join(codes)} on {count_of(len(coding.rows), 'usable row')}. "
-            f"A correction needs at least {LEAST_CODED}, and works well from about 100. Code a random sample."
-        )
-    cautions = _check_coding(sample, coding, scores, options.probability)
-    if partly := int((given.any(axis=0) & ~coded)[rows].sum()):
-        cautions.append(f"{count_of(partly, 'row')} with some of the codes but not all counted as uncoded.")
-        sample = replace(
-            sample,
-            frame=sample.frame.with_columns(
-                sample.frame[name].set(pl.Series(~coded[rows]), None) for name in codes
-            ),
-        )
+    check_enough(coding, " and ".join(codes), cautions)
+    cautions += _check_coding(sample, coding, scores, options.probability)
     if len(coding.rows) == len(sample):
-        fits = _ordinary(formula, coded_rows(sample, coding), options.family)
+        fits = _fit_classes(formula, coded_rows(sample, coding), options.family, None)
     else:
-        measurement = Measurement(
-            tuple(codes), [c for frame in scores.values() for c in score_columns(frame)], coding
-        )
-        outcomes = outcomes_of(formula.outcome, sample.frame)
-        fits = {
-            outcome.label if outcome.label and len(outcomes) > 1 else "": fit_corrected(
-                Model.of(formula, options.family, outcome, sample.frame), sample, measurement
-            )
-            for outcome in outcomes
-        }
+        columns = [values for frame in scores.values() for values in score_columns(frame)]
+        fits = _fit_classes(formula, sample, options.family, Measurement(tuple(codes), columns, coding))
         cautions += few_groups(sample.dependence)
-    return fits, compare(fits, sample, coding, scores), cautions
+    return Regression.of(formula, fits, compare(fits, sample, coding, scores), cautions)
+
+
+def _fit_classes(
+    formula: Formula, sample: Sample, family: Family, measurement: Measurement | None
+) -> dict[str, Fit]:
+    """One fit under the name "", or one for each class of a categorical outcome."""
+    check_rows(sample)
+    outcomes, fits = outcomes_of(formula.outcome, sample.frame), {}
+    for outcome in outcomes:
+        rows = sample if measurement else informative_rows(sample, outcome, family)
+        check_rows(rows)
+        model = Model.of(formula, family, outcome, rows.frame)
+        label = outcome.label if outcome.label and len(outcomes) > 1 else ""
+        fits[label] = fit_corrected(model, rows, measurement) if measurement else fit_ordinary(model, rows)
+    return fits
+
+
+def _usable_codes(
+    columns: list[pl.Series], chances: pl.Series | None
+) -> tuple[dict[str, pl.Series], Array, list[str]]:
+    """The codes of rows that have them all and were drawn at random, which rows those are, and cautions."""
+    codes = {series.name: human_codes(series) for series in columns}
+    given = np.array([series.is_not_null().to_numpy() for series in codes.values()])
+    coded, cautions = given.all(axis=0), []
+    if partly := int((given.any(axis=0) & ~coded).sum()):
+        cautions.append(f"{count_of(partly, 'row')} with some of the codes but not all counted as uncoded.")
+    if chances is not None and (handpicked := coded & ~(as_numbers(chances) > 0)).any():
+        coded = coded & ~handpicked
+        cautions.append(
+            f"The codes of {count_of(int(handpicked.sum()), 'row')} were set aside, because they have no "
+            f'chance of being drawn in "{chances.name}". Handpicked codes may train a measure, but cannot '
+            "correct one."
+        )
+    if cautions:
+        places = pl.Series(np.arange(len(coded))).set(pl.Series(~coded), None)
+        codes = {name: series.gather(places) for name, series in codes.items()}
+    return codes, coded, cautions
 
 
 def _check_measured(formula: Formula, measured: tuple[str, ...]) -> None:
     for name in measured:
         if name not in formula.variables:
             raise TextimateError(
-                f'predicted names "{name}", which is not in the formula. Its keys are the columns of human codes, '
-                f"and its values the measure's scores. {suggest(name, formula.variables)}"
+                f'predicted names "{name}", which is not in the formula. Its keys are the columns of '
+                f"human codes, and its values the measure's scores. {suggest(name, formula.variables)}"
             )
     for part in (formula.outcome, *itertools.chain(*formula.terms, *formula.instruments)):
         if functions_in(part) & {"center", "scale"} and set(variables_in(part)) & set(measured):

@@ -27,8 +27,9 @@ def marginal_effects(fit: Fit) -> Estimates:
     """
     if fit.sample.effects and fit.model.family != "linear":
         raise TextimateError(
-            f"Marginal effects of a {fit.model.family} model depend on the fixed effects, which are absorbed and "
-            f'not estimated. Move them before the "|" as factors, such as C({fit.sample.effects[0].name}).'
+            f"Marginal effects of a {fit.model.family} model depend on the fixed effects, which are "
+            'absorbed and not estimated. Move them before the "|" as factors, such as '
+            f"C({fit.sample.effects[0].name})."
         )
     if (missing := np.isnan(fit.estimates.values) & ~fit.collinear).any():
         raise TextimateError(
@@ -59,7 +60,7 @@ class _Change:
 
 
 def _changes(fit: Fit, variable: str) -> list[_Change]:
-    series, design = fit.cases.frame[variable], fit.model.design
+    series, design = _frame(fit)[variable], fit.model.design
     parts = [part for part in design.expressions if variable in variables_in(part)]
     if is_labels(series) or any(part in design.levels for part in parts):
         levels = levels_of(Labels(series))
@@ -105,17 +106,20 @@ def _effect(fit: Fit, change: _Change) -> tuple[float, Array, Array]:
     """The average effect, its gradient in the coefficients, and each row's part in its sampling error."""
     weights = np.ones(len(fit.sample)) if fit.sample.weights is None else fit.sample.weights
     weights = weights / weights.sum()
-    owners = np.arange(len(weights)) if fit.cases.owners is None else fit.cases.owners
-    shares = weights[owners] * (1 if fit.cases.shares is None else fit.cases.shares) / change.distance
-    (low, low_gradient), (high, high_gradient) = (
-        _predict(fit, moved) for moved in (change.before, change.after)
-    )
-    effects = np.bincount(owners, shares * (high - low))
-    return effects.sum(), shares @ (high_gradient - low_gradient), effects - weights * effects.sum()
+    shares = weights if fit.cases is None else fit.cases.repeated(weights) * fit.cases.shares
+    (low, low_gradient), (high, high_gradient) = _predict(fit, change.before), _predict(fit, change.after)
+    effects = (high - low) / change.distance
+    effects = effects if fit.cases is None else fit.cases.corrected(effects)
+    average = weights @ effects
+    return average, (shares / change.distance) @ (high_gradient - low_gradient), weights * (effects - average)
+
+
+def _frame(fit: Fit) -> pl.DataFrame:
+    return (fit.cases or fit.sample).frame
 
 
 def _predict(fit: Fit, moved: pl.Series) -> tuple[Array, Array]:
-    frame, family = fit.cases.frame.with_columns(moved), fit.model.family
+    frame, family = _frame(fit).with_columns(moved), fit.model.family
     matrix = fit.model.design.matrix(frame)
     mean = mean_of(matrix @ np.nan_to_num(fit.estimates.values) + fit.model.offset(frame), family)
     return mean, matrix if family == "linear" else matrix * (

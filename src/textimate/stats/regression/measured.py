@@ -24,7 +24,8 @@ def human_codes(series: pl.Series) -> pl.Series:
     if numbers.count() > codes.count() / 2:
         stray = codes.filter(numbers.is_null() & codes.is_not_null())[0]
         raise TextimateError(
-            f'The codes in "{codes.name}" are mostly numbers, but one is "{stray}". Mend it, or leave it empty.'
+            f'The codes in "{codes.name}" are mostly numbers, but one is "{stray}". Mend it, or leave it '
+            "empty."
         )
     answers = {label: yes_or_no(label) for label in codes.drop_nulls().unique().cast(pl.String)}
     if None not in answers.values() and len(answers) > len(set(answers.values())):

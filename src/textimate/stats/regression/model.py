@@ -12,9 +12,10 @@ from textimate.core.errors import TextimateError
 from textimate.core.frames import Array
 from textimate.core.labels import label_key
 from textimate.core.notices import count_of
-from textimate.stats.expressions import Labels, evaluate
+from textimate.stats.expressions import Labels, evaluate, variables_in
 from textimate.stats.formula import Design, level_codes, levels_of
 from textimate.stats.formula_syntax import Formula
+from textimate.stats.regression.cases import Cases
 from textimate.stats.regression.estimates import Estimates
 from textimate.stats.regression.sample import Sample
 from textimate.stats.regression.solve import Family, Problem
@@ -66,8 +67,8 @@ def outcomes_of(expression: str, frame: pl.DataFrame) -> list[Outcome]:
     levels = levels_of(value)
     if len(levels) > MAX_CLASSES:
         raise TextimateError(
-            f"The outcome {expression} holds {len(levels):,} different labels, past the limit of {MAX_CLASSES}. "
-            "If it should hold numbers, mend the values that are not."
+            f"The outcome {expression} holds {len(levels):,} different labels, past the limit of "
+            f"{MAX_CLASSES}. If it should hold numbers, mend the values that are not."
         )
     if len(levels) > 2:
         return [Outcome(expression, level) for level in levels]
@@ -101,6 +102,11 @@ class Model:
         )
         return cls(formula, family, outcome, design, instruments)
 
+    @property
+    def factor_variables(self) -> set[str]:
+        designs = filter(None, (self.design, self.instruments))
+        return {name for design in designs for part in design.levels for name in variables_in(part)}
+
     def problem(self, frame: pl.DataFrame, outcome: Array) -> Problem:
         """The arrays for these rows, before weights and fixed effects."""
         regressors, instruments = self.design.matrix(frame), None
@@ -120,8 +126,9 @@ class Model:
         check_finite(values[:, None], [self.outcome.name])
         if self.family == "logit" and (values.min() < 0 or values.max() > 1):
             raise TextimateError(
-                f'A logit needs an outcome from 0 to 1, but "{self.outcome.name}" runs from {values.min():g} to '
-                f"{values.max():g}. Write a comparison, such as I({self.outcome.expression} > {values.min():g})."
+                f'A logit needs an outcome from 0 to 1, but "{self.outcome.name}" runs from '
+                f"{values.min():g} to {values.max():g}. Write a comparison, such as "
+                f"I({self.outcome.expression} > {values.min():g})."
             )
         if self.family == "poisson" and values.min() < 0:
             raise TextimateError(
@@ -135,27 +142,20 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Cases:
-    """The rows that effects are averaged over. A row with measured regressors has several, weighted."""
-
-    frame: pl.DataFrame
-    owners: Array | None = None
-    shares: Array | None = None
-
-
-@dataclass(frozen=True)
 class Fit:
     model: Model
     sample: Sample
     estimates: Estimates
     influence: Array
     """Rows by terms, scaled so that its sandwich is the covariance, apart from any padding."""
-    cases: Cases
     collinear: Array
     cautions: Sequence[str]
     first_stage: pl.DataFrame | None = None
     r_squared: float | None = None
+    cases: Cases | None = None
+    """Given where regressors are measured."""
     coding_variance: Array | None = None
+    """For each term, the variance that comes from coding only some of the rows."""
 
 
 def check_finite(matrix: Array, names: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from textimate.core.frames import Array
 from textimate.core.notices import count_of
 from textimate.stats.regression.absorb import absorbed_parameters
 from textimate.stats.regression.estimates import Estimates
-from textimate.stats.regression.model import Cases, Fit, Model, Outcome
+from textimate.stats.regression.model import Fit, Model, Outcome
 from textimate.stats.regression.sample import Sample
 from textimate.stats.regression.small_samples import cluster_support, with_small_sample_care
 from textimate.stats.regression.solve import Family, Problem, Solution, solve
@@ -21,6 +21,7 @@ from textimate.stats.sandwich import Dependence, sandwich
 
 FEW_CLUSTERS = 30
 WEAK_INSTRUMENTS = 10
+_THIN_DF = 6
 
 
 def fit_ordinary(model: Model, sample: Sample, *, careful: bool = False) -> Fit:
@@ -34,21 +35,20 @@ def fit_ordinary(model: Model, sample: Sample, *, careful: bool = False) -> Fit:
             f"{count_of(len(outcome), 'row')}, so there is nothing to explain."
         )
     problem = replace(model.problem(sample.frame, outcome), weights=sample.weights, effects=sample.effects)
-    fit, solution = fit_problem(model, sample, problem, lambda solved: solved.influence(sample.weights))
+    solution = solve(problem)
+    fit = fit_of(model, sample, solution, solution.influence(sample.weights))
     if careful:
         lever = solution.lever if sample.weights is None else solution.lever * sample.weights[:, None]
         return with_small_sample_care(fit, np.arange(len(sample)), lever, outcome, solution.residuals)
+    fit = with_first_stage(fit, problem, lambda stage: stage.influence(sample.weights))
     cautions = [*fit.cautions, *_few_clusters(fit, solution), *_short_levels(model, sample)]
     linear = model.family == "linear" and not model.instruments and not model.formula.offsets
     return replace(fit, cautions=cautions, r_squared=_r_squared(problem, solution) if linear else None)
 
 
-def fit_problem(
-    model: Model, sample: Sample, problem: Problem, influence_of: Callable[[Solution], Array]
-) -> tuple[Fit, Solution]:
-    """Solve, and take the sandwich of what `influence_of` gives for each row of the sample."""
-    solution = solve(problem)
-    estimates, influence = _inference(model.design.names, solution, influence_of(solution), sample)
+def fit_of(model: Model, sample: Sample, solution: Solution, influence: Array) -> Fit:
+    """The sandwich of each row's `influence`, with the terms that have no estimate named."""
+    estimates, influence = _inference(model.design.names, solution, influence, sample)
     if model.family != "linear":
         estimates = replace(estimates, df=np.full(len(estimates.df), np.inf))
     cautions = []
@@ -57,25 +57,38 @@ def fit_problem(
         cautions.append(f"Left out as collinear with {others}: {model.named(solution.collinear)}.")
     if solution.separated.any():
         cautions.append(
-            f"Separation: the outcome is predicted perfectly on some rows, so there is no finite estimate for "
-            f"{model.named(solution.separated)}. Merge rare levels, or fit a linear model."
+            "Separation: the outcome is predicted perfectly on some rows, so there is no finite "
+            f"estimate for {model.named(solution.separated)}. Merge rare levels, or fit a linear model."
         )
     elif solution.separated_rows:
-        cautions.append(
-            "Separation: some levels of the fixed effects predict the outcome perfectly, and count for nothing."
-        )
-    first_stage = _first_stage(model, sample, problem, influence_of) if model.instruments else None
-    if first_stage is not None:
-        cautions += [
-            f'The instruments for "{term}" are weak (first-stage F = {f:.1f}, under {WEAK_INSTRUMENTS}), so its '
-            "estimate and interval cannot be trusted."
-            for term, f in first_stage.select("term", "f").iter_rows()
-            if f < WEAK_INSTRUMENTS
-        ]
+        names = " or ".join(f'"{effect.name}"' for effect in sample.effects)
+        cautions.append(f"Separation: some levels of {names} have too few cases, and count for nothing.")
     estimates = estimates.without(solution.collinear | solution.separated)
-    return Fit(
-        model, sample, estimates, influence, Cases(sample.frame), solution.collinear, cautions, first_stage
-    ), solution
+    return Fit(model, sample, estimates, influence, solution.collinear, cautions)
+
+
+def with_first_stage(fit: Fit, problem: Problem, influence_of: Callable[[Solution], Array]) -> Fit:
+    """Add the F test of the excluded instruments for each endogenous term, with the fit's kind of errors."""
+    if fit.model.instruments is None or problem.instruments is None:
+        return fit
+    terms, names, tests = fit.model.design.names, fit.model.instruments.names, {}
+    excluded = np.array([name not in terms for name in names])
+    for term, values, repeated in zip(terms, problem.regressors.T, fit.collinear, strict=True):
+        if term not in names and not repeated:
+            stage = solve(Problem(values, problem.instruments, "linear", problem.weights, problem.effects))
+            estimates, _ = _inference(names, stage, influence_of(stage), fit.sample)
+            tests[term] = estimates.wald(np.eye(len(names))[excluded & ~stage.collinear])
+    if not tests:
+        raise TextimateError("No term is left to instrument. Each must differ from the exogenous terms.")
+    cautions = [
+        f'The instruments for "{term}" are weak (first-stage F = {test.statistic:.1f}, under '
+        f"{WEAK_INSTRUMENTS}), so its estimate and interval cannot be trusted."
+        for term, test in tests.items()
+        if test.statistic < WEAK_INSTRUMENTS
+    ]
+    rows = [(term, test.statistic, test.restrictions, test.p_value) for term, test in tests.items()]
+    table = pl.DataFrame(rows, ["term", "f", "instruments", "p_value"], orient="row")
+    return replace(fit, first_stage=table, cautions=[*fit.cautions, *cautions])
 
 
 def informative_rows(sample: Sample, outcome: Outcome, family: Family) -> Sample:
@@ -105,7 +118,8 @@ def few_groups(dependence: Dependence) -> list[str]:
         return []
     kind = "periods" if dependence.periods else "clusters"
     return [
-        f'"{groups.name}" has only {groups.count} {kind}. With fewer than {FEW_CLUSTERS}, intervals can be too narrow.'
+        f'"{groups.name}" has only {groups.count} {kind}. With fewer than {FEW_CLUSTERS}, intervals can '
+        "be too narrow."
     ]
 
 
@@ -125,47 +139,21 @@ def _inference(
     return Estimates(names, solution.coefficients, covariance, np.full(len(names), float(df))), influence
 
 
-def _first_stage(
-    model: Model, sample: Sample, problem: Problem, influence_of: Callable[[Solution], Array]
-) -> pl.DataFrame:
-    """The F test of the excluded instruments for each endogenous term, with the model's kind of errors."""
-    assert model.instruments is not None and problem.instruments is not None
-    names, rows = model.instruments.names, []
-    excluded = np.array([name not in model.design.names for name in names])
-    for term, values in zip(model.design.names, problem.regressors.T, strict=True):
-        if term not in names:
-            solution = solve(Problem(values, problem.instruments, "linear", problem.weights, problem.effects))
-            estimates, _ = _inference(names, solution, influence_of(solution), sample)
-            test = estimates.wald(np.eye(len(names))[excluded & ~solution.collinear])
-            rows.append(
-                {"term": term, "f": test.statistic, "instruments": test.restrictions, "p_value": test.p_value}
-            )
-    if not rows:
-        raise TextimateError(
-            "A term cannot be its own instrument. Name an instrument that is not a regressor."
-        )
-    return pl.DataFrame(rows)
-
-
 def _few_clusters(fit: Fit, solution: Solution) -> list[str]:
     """Many clusters do not help a term that a handful of them decide, such as a rare treatment."""
     dependence = fit.sample.dependence
-    if not dependence.clusters or (cautions := few_groups(dependence)):
-        return few_groups(dependence)
-    groups = dependence.fewest
-    assert groups is not None
-    thin = (cluster_support(solution.lever, groups)[1] < 6) & ~np.isnan(fit.estimates.values)
-    if thin.any():
-        cautions.append(
-            f'Only a few clusters of "{groups.name}" decide {fit.model.named(thin)}, so the interval can be far too narrow.'
-        )
-    return cautions
+    cautions, groups = few_groups(dependence), dependence.fewest
+    if cautions or groups is None or not dependence.clusters:
+        return cautions
+    thin = (cluster_support(solution.lever, groups)[1] < _THIN_DF) & ~np.isnan(fit.estimates.values)
+    caution = f'Only a few clusters of "{groups.name}" decide {fit.model.named(thin)}'
+    return [f"{caution}, so the interval can be far too narrow."] if thin.any() else []
 
 
 def _short_levels(model: Model, sample: Sample) -> list[str]:
     return [
-        f'A logit with fixed effects overstates its slopes when levels have few rows, and "{effect.name}" has '
-        f"{len(sample) / effect.count:.0f} on average. A linear model does not."
+        f'A logit with fixed effects overstates its slopes when levels have few rows, and "{effect.name}" '
+        f"has {len(sample) / effect.count:.0f} on average. A linear model does not."
         for effect in sample.effects
         if model.family == "logit" and len(sample) < 20 * effect.count
     ]

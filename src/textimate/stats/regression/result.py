@@ -15,6 +15,7 @@ from textimate.core.results import Result, plain
 from textimate.core.sections import Section, format_cell, format_p
 from textimate.stats.equivalence import equivalence
 from textimate.stats.formula import INTERCEPT
+from textimate.stats.formula_syntax import Formula
 from textimate.stats.regression.estimates import Estimates, WaldTest, stacked
 from textimate.stats.regression.margins import marginal_effects
 from textimate.stats.regression.model import Fit
@@ -61,17 +62,22 @@ class Regression(Result):
 
     @classmethod
     def of(
-        cls, formula: str, fits: Mapping[str, Fit], correction: Correction | None, cautions: Sequence[str]
+        cls,
+        formula: Formula,
+        fits: Mapping[str, Fit],
+        correction: Correction | None = None,
+        cautions: Sequence[str] = (),
     ) -> Regression:
         first = next(iter(fits.values()))
+        own = [f"{label}: {line}" if label else line for label, fit in fits.items() for line in fit.cautions]
         return cls(
-            formula=formula,
+            formula=formula.text,
             family=first.model.family,
             rows=len(first.sample),
             standard_errors=first.sample.dependence.describe(),
             r_squared=first.r_squared if len(fits) == 1 else None,
             left_out=first.sample.left_out,
-            cautions=cautions,
+            cautions=[*cautions, *own],
             correction=correction,
             estimates=stacked({label: fit.estimates for label, fit in fits.items()}),
             fits=fits,
@@ -133,7 +139,7 @@ class Regression(Result):
         return self._as_given(combined.table())
 
     def wald(self, terms: str | Sequence[str | Mapping[str, float]]) -> WaldTest:
-        """Test that terms, or contrasts, are all zero. A factor's name, such as "arm", means all its levels."""
+        """Test that terms, or contrasts, are all zero. A factor's name stands for all its levels."""
         rows = [
             self.estimates.row(one)
             for given in ([terms] if isinstance(terms, str) else terms)
@@ -160,9 +166,10 @@ class Regression(Result):
             return text
         draw = "with known, unequal probabilities" if self.correction.unequal_chances else "at random"
         return (
-            f"{text} People coded {' and '.join(self.correction.variables)} on {self.correction.coded:,} rows, taken "
-            f"to be drawn {draw}. The estimates are corrected for the measure's error by design-based supervised "
-            "learning (Egami et al. 2023), after the measure was recalibrated on the coded rows, leaving each one out in turn."
+            f"{text} People coded {' and '.join(self.correction.variables)} on {self.correction.coded:,} "
+            f"rows, taken to be drawn {draw}. The estimates are corrected for the measure's error by "
+            "design-based supervised learning (Egami et al. 2023), after the measure was recalibrated on "
+            "the coded rows, leaving each one out in turn."
         )
 
     def sections(self) -> Sequence[Section]:
@@ -229,13 +236,12 @@ class Regression(Result):
             return "No term has both an estimate and an interval."
         term, estimate, _, low, high, p_value = table.row(0)
         interval = f"{format_cell(estimate)} (95% interval {format_cell(low)} to {format_cell(high)}"
-        quantity = f"{_SCALES[self.family]}{self.outcome}"
+        scale = _SCALES[self.family]
         if term == INTERCEPT:
-            sentences = [f"The {'' if _SCALES[self.family] else 'mean of '}{quantity} is {interval})."]
+            sentences = [f"The {scale or 'mean of '}{self.outcome} is {interval})."]
         else:
-            sentences = [
-                f"For {'the ' if _SCALES[self.family] else ''}{quantity}, the estimate for {term} is {interval}; {format_p(p_value)})."
-            ]
+            subject = f"the {scale}{self.outcome}" if scale else self.outcome
+            sentences = [f"For {subject}, the estimate for {term} is {interval}; {format_p(p_value)})."]
         if table.height > 1:
             clear = table.filter((pl.col("low") > 0) | (pl.col("high") < 0)).height
             sentences.append(f"The interval excludes zero for {clear} of the {table.height} terms.")
@@ -261,8 +267,9 @@ class Regression(Result):
         if self.correction is None:
             return [] if self.r_squared is None else [f"R-squared is {self.r_squared:.3f}."]
         return [
-            "Report the corrected estimates. The coded-only ones are valid but use fewer rows. The uncorrected ones "
-            "treat the measure as the truth, on its own scale. as_if_coded is how many coded texts alone would be as precise.",
+            "Report the corrected estimates. The coded-only ones are valid but use fewer rows. The "
+            "uncorrected ones treat the measure as the truth, on its own scale. as_if_coded is how many "
+            "coded texts alone would be as precise.",
             *self.correction.notes,
         ]
 

@@ -82,7 +82,8 @@ def complete_rows(
         name for name in (*settings, *(n for names in formula.effects for n in names)) if name in measured
     ]:
         raise TextimateError(
-            f'"{clash[0]}" is known only on coded rows, so it cannot be a fixed effect, cluster or weight. Use it as a regressor.'
+            f'"{clash[0]}" is known only on coded rows, so it cannot be a fixed effect, cluster or '
+            "weight. Use it as a regressor."
         )
     for name, series in columns.items():
         if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):

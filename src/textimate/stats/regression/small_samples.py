@@ -8,7 +8,7 @@ import numpy as np
 
 from textimate.core.frames import Array
 from textimate.stats.groups import Grouping
-from textimate.stats.intervals import share_sizes, unseen_errors
+from textimate.stats.intervals import share_sizes, unseen_variance
 from textimate.stats.recalibration import is_binary
 from textimate.stats.regression.model import Fit
 from textimate.stats.regression.solve import orthonormal_basis, times
@@ -45,7 +45,7 @@ def with_small_sample_care(fit: Fit, coded: Array, lever: Array, codes: Array, e
         *_few_rows(fit, estimated & np.isnan(df), estimated & (rows < ENOUGH) & ~np.isnan(df)),
     ]
     if errors is not None and is_binary(codes):
-        padding = _padding(lever / np.sqrt(total), errors, rows) * total
+        padding = unseen_variance(lever, codes[:, None], errors[:, None], lambda terms: terms.sum(axis=0))
         if fit.model.family == "linear" and not fit.sample.effects:
             found = share_sizes(estimates.values, np.diag(covariance), padding, 1 / total)
             sizes = np.where(_is_share(lever), found, np.nan)
@@ -79,17 +79,6 @@ def cluster_support(lever: Array, groups: Grouping) -> tuple[Array, Array]:
     return seen, df
 
 
-def _padding(unit: Array, errors: Array, rows: Array) -> Array:
-    """The variance that unseen errors add, for levers of unit length.
-
-    Errors that push a term both ways cancel each other's skew, so they need only a floor.
-    """
-    mean_square = errors**2 @ unit**2
-    one_sided = 1 / (np.sum(unit**2 * unit, axis=0) ** 2 + 1e-12)
-    skewed = unseen_errors(mean_square * one_sided, one_sided) / one_sided
-    return np.maximum(skewed, (2 / rows - mean_square) * np.maximum(1 - 4 * mean_square, 0))
-
-
 def _is_share(lever: Array) -> Array:
     return (lever.min(axis=0) > -1e-9) & (np.abs(lever.sum(axis=0) - 1) < 1e-6)
 
@@ -104,7 +93,8 @@ def _few_rows(fit: Fit, withheld: Array, thin: Array) -> list[str]:
         )
     if thin.any():
         cautions.append(
-            f"Fewer than {ENOUGH} coded rows decide {fit.model.named(thin)}. The interval is widened to allow for that."
+            f"Fewer than {ENOUGH} coded rows decide {fit.model.named(thin)}. The interval is widened to "
+            "allow for that."
         )
     return cautions
 
@@ -119,6 +109,7 @@ def _few_cases(fit: Fit, parts: Array, codes: Array, shown: Array) -> list[str]:
         return []
     more = np.max((rows * (ENOUGH / np.maximum(cases, 1) - 1))[rare])
     return [
-        f"Fewer than {ENOUGH} coded cases of the rarer class lie behind {fit.model.named(rare)}. The interval is "
-        f"widened to allow for that. About {np.ceil(more / 10) * 10:,.0f} more coded rows there would give {ENOUGH}."
+        f"Fewer than {ENOUGH} coded cases of the rarer class lie behind {fit.model.named(rare)}. The "
+        f"interval is widened to allow for that. About {np.ceil(more / 10) * 10:,.0f} more coded rows "
+        f"there would give {ENOUGH}."
     ]

@@ -77,8 +77,9 @@ class RegressionTable(Result):
             return [*sections, Section("For a paper", tables=tables, notes=[self._note()])]
         tests = self.tidy().drop_nulls("q_value")
         finding = (
-            f"Of {tests.height} terms in {len(self.models)} models, {(tests['p_value'] < 0.05).sum()} have p below 0.05, and "
-            f"{(tests['q_value'] < 0.05).sum()} stay below it after Benjamini and Hochberg's correction for many tests."
+            f"Of {tests.height} terms in {len(self.models)} models, {(tests['p_value'] < 0.05).sum()} "
+            f"have p below 0.05, and {(tests['q_value'] < 0.05).sum()} stay below it after Benjamini and "
+            "Hochberg's correction for many tests."
         )
         return [
             Section(
@@ -109,7 +110,8 @@ class RegressionTable(Result):
         if self.bound is not None:
             tables["Equivalence tests"] = model.equivalence_table(self.bound)
             notes.append(
-                f"A term is equivalent to zero if its 90% interval lies between {-self.bound:g} and {self.bound:g}."
+                f"A term is equivalent to zero if its 90% interval lies between {-self.bound:g} and "
+                f"{self.bound:g}."
             )
         tables = {prefix + caption: table for caption, table in tables.items()}
         return replace(section, title=prefix + section.title, tables=tables, notes=notes)

@@ -39,7 +39,9 @@ class Balance:
         scale = (1 - np.minimum(guess_leverage, self.leverage)) / np.sqrt(1 - self.leverage)
         noise = (surprises - self.columns @ explained) * scale[:, None]
         slopes = self.basis @ explained
-        influence = guessed + slopes[0] + (times(np.array(self.known).T, slopes[1:]) if self.known else 0)
+        influence = guessed + slopes[0]
+        if self.known:
+            influence += times(np.array(self.known).T, slopes[1:])
         influence[self.coded] += noise * self.weights[:, None]
         influence *= self.row_weights[:, None]
         spread = self.weights * (self.weights - 1) * self.row_weights[self.coded] ** 2
