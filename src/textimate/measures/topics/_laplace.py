@@ -49,7 +49,8 @@ def posteriors(
         for _ in range(_MOST_STEPS):
             log_determinant = _invert_curvature(precision, uses, chances, shares, expected, inverse)
             # The same curvature serves for up to three steps, which cost far less than it does.
-            for reuse in range(3):
+            moved = False
+            for _ in range(3):
                 gain, size = 0.0, 0.0
                 for topic in range(free):
                     sums = splat(0)
@@ -67,10 +68,10 @@ def posteriors(
                     if reached >= value + 2e-7 * value:  # Rounding can hide so much.
                         break
                     length /= 3
-                value = reached
+                value, moved = reached, True
                 for topic in range(free):
                     odds[topic] = trial[topic]
-            if reuse == 0:
+            if not moved:
                 break
         bound += value - log_determinant / 2
         covariance = covariances[text % len(covariances)]

@@ -117,6 +117,12 @@ def from_texts(texts: Texts, tokenizer: Tokenizer | None, phrases: Collection[st
     return Corpus(terms.fit_transform(tokens), terms.vocabulary_, terms, strings)
 
 
+def row_hashes(counts: sparse.csr_matrix) -> Array:
+    """A uint64 for each row, which rows with the same counts share."""
+    marks = np.random.default_rng(0).integers(2**64, size=counts.shape[1], dtype=np.uint64)
+    return counts.astype(np.uint64) @ marks
+
+
 def sensible_k(counts: sparse.csr_matrix) -> int:
     """A number of topics to begin with: the root of the number of tokens over 20, from 2 to 20."""
     return int(np.clip(round(np.sqrt(counts.sum()) / 20), 2, 20))

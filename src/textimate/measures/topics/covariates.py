@@ -12,7 +12,7 @@ from textimate.core.frames import Array, Frame, as_frame, column
 from textimate.core.labels import tidy_labels
 from textimate.core.notices import count_of
 from textimate.stats.formula import Design, level_codes, level_name
-from textimate.stats.regression.solve import unidentified
+from textimate.stats.regression.solve import orthonormal_basis, unidentified
 
 MOST_CONTENT_GROUPS = 20
 
@@ -64,7 +64,7 @@ def to_basis(matrix: Array, names: Sequence[str]) -> Array:
         raise TextimateError(
             f"These terms of the prevalence formula are constant or follow from the others: {tied}. Drop one."
         )
-    return np.linalg.inv(np.linalg.qr(matrix, mode="r")) * np.sqrt(len(matrix))
+    return orthonormal_basis(matrix)[0] * np.sqrt(len(matrix))
 
 
 def content_levels(table: pl.DataFrame, name: str, used: Array) -> list[str]:

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_COEFFICIENTS = 6_000
-_DRAWS = 16
 _FEW_CLUSTERS = 20
 _CHARTED_TERMS = 4
 
@@ -124,11 +123,11 @@ def regress_shares(
     precision: Array,
     posterior_of: Callable[[slice], tuple[Array, Array]],
     dependence: Dependence,
-    seed: int,
 ) -> tuple[Array, Array, float]:
     """Each topic's coefficients on an orthonormal `basis`, their covariance, and the degrees of freedom.
 
-    The outcome is each text's posterior mean share. A short text's share leans on the prior, whose
+    The outcome is each text's share at its posterior mode, whose averages match those of its expected
+    counts. (Draws from Laplace's approximation overstate rare topics, and so shrink effects.) A short text's share leans on the prior, whose
     coefficients were estimated from the same texts, so a text has two influences on the regression: through
     its own residual, and through those coefficients. The second comes from the stacked estimating equations,
     with the observed information of Louis (1982). Leaving it out gives intervals that are far too narrow.
@@ -136,13 +135,16 @@ def regress_shares(
     (n_texts, width), free = basis.shape, len(precision)
     if n_texts <= width:
         raise TextimateError(f"{count_of(n_texts, 'text')} are too few to estimate {width} effects.")
-    chance = np.random.default_rng(seed)
     shares, scores = np.empty((n_texts, free + 1)), np.empty((n_texts, free))
     spread, response = np.zeros((width**2, free**2)), np.zeros((width**2, (free + 1) * free))
     with one_blas_thread():
-        for texts in blocks(n_texts, max(1, 2_000_000 // max(free * max(free, 2 * _DRAWS), width**2))):
+        for texts in blocks(n_texts, max(1, 2_000_000 // max(free, width) ** 2)):
             odds, covariances = posterior_of(texts)
-            shares[texts], moves = _moments(odds, covariances, chance)
+            shares[texts] = own = shares_of(odds)
+            # How the shares follow the prior mean: the softmax's Jacobian times the posterior covariance.
+            moves = own[:, :, None] * (
+                np.pad(covariances, ((0, 0), (0, 1), (0, 0))) - own[:, None, :-1] @ covariances
+            )
             scores[texts] = (odds - means[texts]) @ precision
             pairs = (basis[texts, :, None] * basis[texts, None, :]).reshape(len(odds), -1).T
             spread += pairs @ covariances.reshape(len(odds), -1)
@@ -161,14 +163,6 @@ def regress_shares(
                 influence += basis[:, column, None] * (scores @ feedback[:, topic, column].T)
             covariance[topic] = factor * sandwich(influence, dependence)
     return coefficients, covariance, df
-
-
-def _moments(odds: Array, covariances: Array, chance: np.random.Generator) -> tuple[Array, Array]:
-    """Each text's mean shares, and their covariance with its log odds, from draws in mirrored pairs."""
-    roots = np.linalg.cholesky((covariances + covariances.mT) / 2 + 1e-5 * np.eye(odds.shape[1]))
-    noise = chance.standard_normal((len(odds), _DRAWS, odds.shape[1])) @ roots.mT
-    above, below = shares_of(odds[:, None] + noise), shares_of(odds[:, None] - noise)
-    return (above + below).mean(axis=1) / 2, (above - below).mT @ noise / (2 * _DRAWS)
 
 
 def _observed_inverse(complete: Array, missing: Array) -> Array:

@@ -15,7 +15,7 @@ from textimate.core.notices import count_of
 from textimate.core.results import Result
 from textimate.core.sections import Section
 from textimate.measures.topics import quality
-from textimate.measures.topics.corpus import Corpus, is_matrix
+from textimate.measures.topics.corpus import Corpus, is_matrix, row_hashes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -130,7 +130,7 @@ def summarize(model: TopicModel, texts: Texts, shares: Array) -> TopicSummary:
     if not len(filled):
         raise TextimateError("None of these texts holds a term that the model knows.")
     some, their_shares = counts[filled], shares[filled]
-    copies = _copy_numbers(some)
+    copies = np.unique(row_hashes(some), return_inverse=True)[1]
     coherence = quality.coherence(model.topic_terms_, some)
     leading = quality.leading_terms(model.topic_terms_, 7)
     topics = pl.DataFrame(
@@ -153,12 +153,6 @@ def summarize(model: TopicModel, texts: Texts, shares: Array) -> TopicSummary:
     if strings is not None:
         typical = typical.with_columns(text=strings.gather(filled[place]))
     return TopicSummary(topics, words, typical, len(filled), len(shares) - len(filled), model)
-
-
-def _copy_numbers(counts: csr_matrix) -> Array:
-    """A number for each text, which texts with the same terms share."""
-    marks = np.random.default_rng(0).integers(2**62, size=counts.shape[1], dtype=np.uint64)
-    return np.unique(counts.astype(np.uint64) @ marks, return_inverse=True)[1]
 
 
 def _typical(counts: csr_matrix, shares: Array, copies: Array) -> tuple[Array, Array]:

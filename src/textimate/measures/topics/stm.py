@@ -231,7 +231,7 @@ class STM(TopicModel):
 
         precision = np.linalg.inv(self.covariance_)
         values, covariances, df = regress_shares(
-            matrix @ to_basis, means, precision, posterior_of, dependence, self.seed
+            matrix @ to_basis, means, precision, posterior_of, dependence
         )
         return {
             "coefficients": values @ to_basis.T,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -18,6 +19,8 @@ from textimate.measures.topics.starts import random_start, spectral_start
 
 SMALL_CORPUS = 6_000
 """Below this many entries in the count matrix, one start is a gamble and several cost next to nothing."""
+
+State = TypeVar("State", bound="Variational")
 
 _STRIDE = 1.9
 _SWEEPS_A_CHECK = 6  # Even, because an over-relaxed update swings from side to side.
@@ -116,17 +119,17 @@ def fits_in_memory(counts: csr_matrix, k: int) -> bool:
 
 
 def fit_variational(problem: Problem) -> Estimate:
-    state, sweeps, settled = best_state(problem)
+    state, sweeps, settled = best_state(problem, Variational)
     return Estimate(state.term_counts(), state.prior, sweeps, settled)
 
 
-def best_state(problem: Problem) -> tuple[Variational, int, bool]:
+def best_state(problem: Problem, kind: type[State]) -> tuple[State, int, bool]:
     """The fit from a spectral start or, in a small corpus, the best of that and some random ones."""
     chance = np.random.default_rng(problem.seed)
     starts = [spectral_start] + [random_start] * (4 if problem.counts.nnz < SMALL_CORPUS else 0)
     fits = []
     for start in starts:
-        state = Variational(problem.counts, problem.k, problem.prior)
+        state = kind(problem.counts, problem.k, problem.prior)
         state.start(start(problem.counts, problem.k, problem.seeded, chance), problem.seeded)
         fits.append((state, *state.converge(problem.iterations or _MOST_SWEEPS)))
     return max(fits, key=lambda fit: fit[0].left_out_likelihood()) if len(fits) > 1 else fits[0]
