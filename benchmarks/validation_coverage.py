@@ -152,6 +152,24 @@ def false_alarms(labels: np.ndarray, scores: np.ndarray, replications: int) -> N
     print(f"false alarms of the error-by-group test: {np.mean(alarms):.1%}", flush=True)
 
 
+def wave_coverage(labels: np.ndarray, scores: np.ndarray, replications: int) -> None:
+    """A stratified wave, then one that favours unsure texts and of which coders skip 30%."""
+    covered = []
+    for random, study in studies(labels, scores, replications):
+        study = study.with_columns(text=pl.lit("a text"), flagged=pl.col("score") > 0.5)
+        seed = int(random.integers(2**31))
+        first = tx.sample(study, 200, text="text", by="flagged", seed=seed).data
+        both = tx.sample(first, 400, text="text", unsure="score", seed=seed).data
+        answered = (pl.col("coding_wave") == 1) | (
+            (pl.col("coding_wave") == 2) & pl.Series(random.random(5000) < 0.7)
+        )
+        fit = tx.regress(
+            "y ~ 1", both.with_columns(y=pl.when(answered).then("truth")), predicted={"y": "score"}
+        )
+        covered.append(fit.table["low"][0] <= labels.mean() <= fit.table["high"][0])
+    print(f"two waves with nonresponse: coverage {np.mean(covered):.1%}", flush=True)
+
+
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--replications", type=int, default=1000)
@@ -163,4 +181,5 @@ if __name__ == "__main__":
     for label, number in (("hate", 0), ("neither", 2)):
         design_widths(label, classes == number, probabilities[:, number], options.replications)
     false_alarms(classes == 0, probabilities[:, 0], options.replications // 2)
+    wave_coverage(classes == 2, probabilities[:, 2], options.replications // 2)
     plan_accuracy(classes == 2, probabilities[:, 2], options.replications // 5)

@@ -120,3 +120,13 @@ def test_no_overlap_and_negative_ratios_are_refused():
         Ratings.of(np.array([[1, np.nan], [np.nan, 2]]))
     with pytest.raises(TextimateError, match="0 or more"):
         krippendorff_alpha(Ratings.of(np.array([[-1, 1], [2, 2]])), "ratio")
+
+
+def test_a_crowd_gives_the_alpha_of_its_codes_whoever_gave_them():
+    complete, crowd, random = codes("complete"), np.full((30, 200), np.nan), np.random.default_rng(0)
+    for row, given in zip(crowd, complete, strict=True):
+        row[random.choice(200, 4, replace=False)] = given
+    ratings = Ratings.of(crowd, draws=0)
+    assert same_as_r(krippendorff_alpha(ratings, "ordinal"), "kripp_complete_padded_ordinal")
+    assert same_as_r(icc(ratings)["icc_oneway"], "icc_oneway_consistency_single")
+    assert "icc_agreement" not in icc(ratings)

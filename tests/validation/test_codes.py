@@ -50,7 +50,7 @@ def test_sorted_and_retyped_sheets_land_on_the_right_rows(drawn, tmp_path):
 def test_a_sheet_saved_as_csv_reads_the_same(drawn, tmp_path):
     expected = tx.read_codes(drawn, tmp_path, text="answer").data
     for path in list(tmp_path.iterdir()):
-        tx.read(path, sheet=1).rename({"even": "Even "}).drop("coder").write_csv(
+        tx.read(path, sheet=1).rename({"even": "Even ", "coding_id": "Coding ID"}).drop("coder").write_csv(
             path.with_suffix(".csv"), separator=";"
         )
         path.unlink()

@@ -24,6 +24,7 @@ KappaWeights = Literal["none", "linear", "quadratic"]
 ICC_FORMS = ("icc_oneway", "icc_consistency", "icc_agreement")
 MOST_RATIO_VALUES = 5_000
 _FEW_VALUES = 12
+_CROWD = 20
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ class Ratings:
     def of(cls, codes: Array, *, draws: int = DRAWS, seed: int = DEFAULT_SEED) -> Ratings:
         """From an (items, coders) array of numbers, with NaN where a coder gave no code."""
         codes = np.asarray(codes, dtype=np.float64)
-        if (most := np.isfinite(codes).sum(axis=1).max(initial=0)) + 2 < codes.shape[1]:
+        if codes.shape[1] > _CROWD and (most := np.isfinite(codes).sum(axis=1).max(initial=0)) > 1:
             # In a crowd no coefficient asks who gave a code. An empty column keeps the table incomplete.
-            codes = np.sort(codes, axis=1)[:, : most + 1]
+            codes = codes if most == codes.shape[1] else np.sort(codes, axis=1)[:, : most + 1]
         frame = pl.from_numpy(codes, orient="row")
         distinct = frame.group_by(frame.columns, maintain_order=True).len().to_numpy()
         given, counts = distinct[:, :-1], distinct[:, -1]

@@ -85,7 +85,7 @@ def constant_pair(pairs: Sequence[Pair], design: Design) -> Pair:
 
 def constant_figures(constant: Pair, design: Design) -> Figures:
     bootstrap = design.over(constant.code, constant.judged)
-    shown = ("accuracy", "micro_f1", "macro_f1", "rmse", "mae", "cosine")
+    shown = ("f1", "accuracy", "micro_f1", "macro_f1", "rmse", "mae", "cosine")
     return {key: value for key, value in figures(constant, bootstrap).items() if key[1] in shown}
 
 

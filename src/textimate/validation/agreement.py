@@ -139,6 +139,8 @@ class Reliability(Result):
         ]
         cautions = cautions * (self.alpha < 0.667)
         cautions += [f"Fewer than {_FEW_TEXTS} texts have two codes."] * (self.texts < _FEW_TEXTS)
+        if self.level in ("interval", "ratio") and self.texts < 100:
+            cautions.append("With under 100 texts, the intervals for ratings tend to be too narrow.")
         more = {
             f"Alpha for each label of {self.name}": self.by_label,
             f"Pairs of coders on {self.name}": self.by_pair,

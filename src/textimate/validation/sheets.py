@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -122,8 +122,14 @@ def _read_sheet(path: Path, id: str) -> FilledSheet:
 
 def respelled(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """Put back the headings that a coder retyped in another case or with spaces."""
-    spelling: Mapping[str, str] = {label_key(name): name for name in names if name not in rows.columns}
-    found = {spelling[key]: name for name in rows.columns if (key := label_key(name)) in spelling}
+
+    def key(name: str) -> str:
+        return label_key(name.replace("_", " "))
+
+    spelling = {key(name): name for name in names if name not in rows.columns}
+    found = {
+        spelling[key(name)]: name for name in rows.columns if key(name) in spelling and name not in names
+    }
     return rows.rename({typed: name for name, typed in found.items()})
 
 
