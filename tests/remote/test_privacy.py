@@ -140,7 +140,8 @@ def test_contact_and_account_details_are_masked(text, sent):
 
 
 def test_dates_prices_and_small_numbers_are_not_masked():
-    text = "On 2024-03-15 10:30 and 15.03.2024 I paid $1250000 or 1,250,000.50 for flight UA1234, in 2019-2023; 3.14159265"
+    text = "On 2024-03-15 10:30 and 15.03.2024 I paid $1250000 or 1,250,000.50 "
+    text += "for flight UA1234, in 2019-2023; 3.14159265"
     assert Masker(True)(text).text == text
 
 

@@ -1,7 +1,7 @@
 """Serve SmolLM2-135M-Instruct with llama.cpp on this machine: python tests/support/llama_server.py
 
 It needs `llama-server` (on PATH, or named by LLAMA_SERVER) and the dev extra. The model is converted from
-its published safetensors to GGUF once, into the Hugging Face assets folder.
+its published safetensors to GGUF once, into the Hugging Face assets folder (540 MB).
 """
 
 import json
@@ -30,7 +30,7 @@ def published(file):
 
 
 def converted():
-    path = cached_assets_path("textimate", MODEL) / f"{REVISION[:12]}-q8_0.gguf"
+    path = cached_assets_path("textimate", MODEL) / f"{REVISION[:12]}-f32.gguf"
     if not path.exists():
         import gguf
 
@@ -86,12 +86,11 @@ def add_weights(writer, config):
         if count := heads.get(name.split(".")[-2]):
             # llama.cpp rotates neighbouring dimensions of a head, and transformers its two halves.
             weight = weight.reshape(count, 2, -1, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
-        kind = gguf.GGMLQuantizationType.Q8_0 if weight.ndim == 2 else gguf.GGMLQuantizationType.F32
-        writer.add_tensor(names.get_name(name, [".weight"]), gguf.quantize(weight, kind), raw_dtype=kind)
+        writer.add_tensor(names.get_name(name, [".weight"]), weight)
 
 
 def command(port, threads):
-    shape = ["--ctx-size", "4096", "--parallel", "2", "--threads", str(threads)]
+    shape = ["--ctx-size", "16384", "--parallel", "8", "--threads", str(threads)]
     return [
         PROGRAM,
         "--model",

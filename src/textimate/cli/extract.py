@@ -47,7 +47,8 @@ def command(
     from textimate.cli.running import pairs, running
     from textimate.core.disk import refuse_overwrite
     from textimate.remote.client import RunStopped
-    from textimate.studies.extraction import extract, with_examples
+    from textimate.studies.extraction import extract
+    from textimate.studies.few_shot import with_examples
 
     with running() as run:
         codes = pairs("--human", human)

@@ -86,7 +86,8 @@ def coder_settings(
     from textimate.remote.endpoint import Endpoint
     from textimate.remote.limits import Budget, Limits
 
-    readers, values = _GENERATION | _LIMITS | _BUDGET | {"api": str}, {}
+    readers = _GENERATION | _LIMITS | _BUDGET | {"api": str}
+    values: dict[str, Any] = {}
     for key, text in pairs("--set", settings).items():
         if (name := key.replace("-", "_")) not in readers:
             raise TextimateError(f'--set has no setting "{key}". {suggest(name, readers)}')

@@ -61,7 +61,7 @@ def fault_of(code: int, body: str, said: str, headers: Mapping[str, str]) -> Fau
     if "max_tokens" in body and "max_completion_tokens" in body:
         return Fault("renamed", message)
     if "temperature" in body:
-        mend = "For a model that takes no temperature, use Generation(temperature=None) (--set temperature=none)."
+        mend = "If the model takes none, use Generation(temperature=None), or --set temperature=none."
         return Fault("fatal", f"{message} {mend}")
     if _SETTING.search(body):
         return Fault("fatal", f"{message} Change that setting.")

@@ -16,8 +16,8 @@ _PRIVATE = {
     r"|(?:19|20)\d\d ?[-–] ?(?:19|20)\d\d|(?<=[$€£])\d[\d,.]{0,15}|\d\.\d{6,30})(?![\d-]|\.\d)",
     "account": r"(?-i:\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b)"
     r"|(?<![\d+])\d(?:[ -]?\d){12,30}|(?<!\d)\d{3}-\d\d-\d{4}(?!\d)|\b[a-z]{1,4}-?\d{6,30}[a-z]{0,2}\b",
-    "named": r"(?P<name>\b(?:account|acct|a/c|card|policy|ending)\b(?:\W{1,3}(?:number|no|num|id|is|in)\b){0,3}"
-    r"\W{1,3})[a-z]{0,4}\d(?:[ -]?\d){3,30}",
+    "named": r"(?P<name>\b(?:account|acct|a/c|card|policy|ending)\b"
+    r"(?:\W{1,3}(?:number|no|num|id|is|in)\b){0,3}\W{1,3})[a-z]{0,4}\d(?:[ -]?\d){3,30}",
     "phone": r"(?<!\d)(?<!\d[,.])\+?\(?\d(?:[\s()./‐-–-]{0,2}\d){6,30}",
 }
 _LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff]"

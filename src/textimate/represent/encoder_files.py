@@ -16,6 +16,7 @@ from textimate.core.store import key_of
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 WEIGHTS = "model.safetensors"
+_OPTIONAL = ("config_sentence_transformers.json", "sentence_bert_config.json")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _MODEL_SUFFIXES = {".bin", ".json", ".model", ".safetensors", ".txt"}
 
@@ -86,11 +87,12 @@ def _hub_file(name: str, revision: str, file: str) -> Path | None:
     found = try_to_load_from_cache(name, file, revision=revision)
     if found is not None:
         return Path(found) if isinstance(found, str) else None
-    # These are fetched before the weights, so a model that came without them has none.
-    optional = file in ("config_sentence_transformers.json", "sentence_bert_config.json")
-    return (
-        None if optional and cached("modules.json") and cached(WEIGHTS) else _download(name, revision, file)
-    )
+    # The optional files are fetched first, so that a model which is here without them is known to have none.
+    if file in _OPTIONAL and cached("modules.json") and cached(WEIGHTS):
+        return None
+    for earlier in _OPTIONAL if file in ("modules.json", WEIGHTS) else ():
+        _hub_file(name, revision, earlier)
+    return _download(name, revision, file)
 
 
 def _download(name: str, revision: str, file: str) -> Path | None:
@@ -110,7 +112,7 @@ def _download(name: str, revision: str, file: str) -> Path | None:
             return None
         raise TextimateError(
             f"The model {name} is not on this machine, and could not be downloaded from huggingface.co "
-            f"({type(error).__name__}). Either run this once with a network connection; or copy "
+            f"({type(error).__name__}). If that name is right, run this once with a network; or copy "
             f"~/.cache/huggingface/hub/models--{name.replace('/', '--')} from a machine that has it; or "
             'set HF_ENDPOINT to a mirror; or pass a folder with the model\'s files, as in Encoder("folder").'
         ) from error

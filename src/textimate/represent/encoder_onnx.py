@@ -57,7 +57,6 @@ def layout_of(files: ModelFiles) -> Layout | None:
         return None
     window = reading.get("max_seq_length") or files.settings("tokenizer_config.json").get("model_max_length")
     longest = config["max_position_embeddings"]
-    files.settings("config_sentence_transformers.json")  # The weights come last, and mark a whole download.
     if not (files.path("tokenizer.json") and files.path(WEIGHTS)):
         return None
     return Layout(min(window or longest, longest), "mean" if "mean" in modes[0] else "cls", len(steps) == 3)

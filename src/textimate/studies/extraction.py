@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
-from textimate.core.contract import DEFAULT_SEED, Estimator
+from textimate.core.contract import Estimator
 from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Frame, as_frame, as_texts, column, like
 from textimate.core.notices import count_of, notice
@@ -18,21 +17,19 @@ from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section
 from textimate.measures.llm.coder import LLMCoder
 from textimate.measures.llm.coding import Coding
-from textimate.measures.llm.flattening import Flat, flattened, is_measured
-from textimate.measures.llm.schema import Node
+from textimate.measures.llm.flattening import Flat, flattened
+from textimate.measures.llm.summary import quotations, summary
 from textimate.remote.client import RunStopped
 from textimate.stats.regression.result import Regression
 from textimate.studies.folder import file_stem
 from textimate.validation import waves
-from textimate.validation.codebook import as_codes, class_key
+from textimate.validation.codebook import as_codes
 from textimate.validation.regression import regress
 from textimate.validation.validate import validate
 from textimate.validation.verdict import Validation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_FEW_VALUES = 15
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ class Extraction(Result):
             part.row(0, named=True) for part in groups if not part["value"].str.contains(r"^-?\d").all()
         ]
         finding = " ".join(
-            f'The commonest {row["field"]} is "{row["value"]}" ({row["estimate"]:.0%}).'
+            f'For {row["field"]}, the commonest answer is "{row["value"]}" ({row["estimate"]:.0%}).'
             for row in leading[:4]
         )
         means = self.summary.filter(statistic="mean").head(4).select("field", "estimate").rows()
@@ -103,9 +100,9 @@ class Extraction(Result):
         )
 
     def _quotations(self) -> Iterator[Section]:
-        if total := self.grounding["quotations"].sum():
-            lost = total - self.grounding["found"].sum()
-            finding = f"{total - lost:,} of {count_of(int(total), 'quotation')} stand in their texts."
+        if total := int(self.grounding["quotations"].sum()):
+            lost = total - int(self.grounding["found"].sum())
+            finding = f"{total - lost:,} of {count_of(total, 'quotation')} stand in their texts."
             caution = (
                 "The others are invented, altered or absent. Read the rows whose _found column is false."
             )
@@ -151,11 +148,12 @@ def extract(
     cautions = [
         f"The check leaves out {count_of(int(shown.sum()), 'text')} that the prompt shows as examples."
     ] * shown.any()
-    validations, estimates, design = {}, {}, {"probability": probability, "cluster": cluster}
+    design: dict[str, Any] = {"probability": probability, "cluster": cluster}
+    validations, estimates = {}, {}
     for name, codes in human.items():
         try:
             validations[codes] = validate(
-                result.scored.filter(~shown), codes, names[name], text=text, by=by, **design
+                result.scored.filter(~shown), codes, {"The model": names[name]}, text=text, by=by, **design
             )
             unseen = result.scored.with_columns(result.scored[names[name]].set(shown, None))
             estimates[codes] = _corrected(unseen, codes, names[name], by, design)
@@ -164,43 +162,6 @@ def extract(
                 f'No {"estimate" if codes in validations else "check"} was made for "{codes}". {error}'
             )
     return replace(result, validations=validations, estimates=estimates, cautions=cautions)
-
-
-def with_examples(
-    coder: LLMCoder, data: Frame, *, text: str, human: Mapping[str, str], shots: int, seed: int = DEFAULT_SEED
-) -> LLMCoder:
-    """A copy of the coder whose prompt shows `shots` of the coded texts, drawn evenly from the answers."""
-    frame, fields = as_frame(data), coder.instrument().codebook.fields
-    if lacking := [name for name in fields if name not in human or not is_measured(fields[name])]:
-        raise TextimateError(
-            f'Examples need a human code for every field, and "{lacking[0]}" has none that can be used. '
-            "Name its column, or write the examples into the codebook."
-        )
-    texts = as_texts(column(frame, text)).to_list()
-    answers = zip(*(_answers(column(frame, human[name]), fields[name]) for name in fields), strict=True)
-    coded = {text: answer for text, answer in zip(texts, answers, strict=True) if text and None not in answer}
-    if not 0 < shots <= len(coded) // 2:
-        raise TextimateError(
-            f"Cannot take {shots} examples from {count_of(len(coded), 'coded text')}: at least half must be left for the check."
-        )
-    random = np.random.default_rng(seed)
-    shuffled = [list(coded)[row] for row in random.permutation(len(coded))[: 100 * shots]]
-    turn = (
-        pl.Series([repr(coded[text]) for text in shuffled])
-        .to_frame("answer")
-        .select(pl.int_range(pl.len()).over("answer"))
-    )
-    chosen = random.permutation(np.argsort(turn.to_series().to_numpy(), kind="stable")[:shots])
-    examples = [(shuffled[row], dict(zip(fields, coded[shuffled[row]], strict=True))) for row in chosen]
-    earlier = coder.examples.items() if isinstance(coder.examples, Mapping) else coder.examples or ()
-    return coder.unfitted().set_params(examples=[*earlier, *examples])
-
-
-def _answers(codes: pl.Series, node: Node) -> list[Any]:
-    """Human codes in the codebook's own spelling."""
-    values = as_codes(codes).to_list()
-    spelling = {class_key(choice): choice for choice in node.get("enum", ())}
-    return [None if value is None else spelling.get(class_key(value), value) for value in values]
 
 
 def _check_columns(frame: pl.DataFrame, flat: Flat, human: Mapping[str, str], *others: str | None) -> None:
@@ -228,71 +189,12 @@ def _extraction(
         names.setdefault(series.name, name)
         frame = frame.with_columns(series.alias(name))
     if renamed := [f'"{new}"' for old, new in names.items() if old != new]:
-        notice(
-            f"The table already had columns of the same names, so the model's are called {', '.join(renamed)}."
-        )
-    tables = {"": flat.columns} | {f"{name}: ": table for name, table in flat.records.items()}
-    found = [
-        (prefix + s.name.removesuffix("_found"), s.count(), s.sum())
-        for prefix, table in tables.items()
-        for s in _found(table)
-    ]
-    grounding = pl.DataFrame(
-        found, {"field": pl.String, "quotations": pl.Int64, "found": pl.Int64}, orient="row"
-    )
+        notice(f"The table had columns of the same names, so the model's are called {', '.join(renamed)}.")
     run = replace(coding, codes=coding.codes.clear()).to_dict()
     del run["table"]
     return Extraction(
-        _summary(flat), grounding, run, {}, {}, (), coder, coding, frame, flat.records, data
+        summary(flat), quotations(flat), run, {}, {}, (), coder, coding, frame, flat.records, data
     ), names
-
-
-def _found(table: pl.DataFrame) -> list[pl.Series]:
-    return [
-        s
-        for s in table
-        if s.name.endswith("_found") and f"{s.name.removesuffix('found')}start" in table.columns
-    ]
-
-
-def _summary(flat: Flat) -> pl.DataFrame:
-    inner = [
-        series.alias(f"{name}: {series.name}")
-        for name, table in flat.records.items()
-        for series in table[:, 1:]
-        if not series.dtype.is_nested() and not _is_about_a_quotation(series.name, table)
-    ]
-    rows: list[tuple[Any, ...]] = []
-    for series in (*(flat.columns[name] for name in flat.measured), *inner):
-        values = series.drop_nulls().alias("value")
-        if values.dtype.is_numeric() and len(values):
-            rows.append((series.name, "mean", None, len(values), values.mean()))
-        if not values.dtype.is_numeric() or 2 < values.n_unique() <= _FEW_VALUES:
-            counts = values.value_counts()
-            counts = (
-                counts.sort("value")
-                if values.dtype.is_numeric()
-                else counts.sort("count", "value", descending=[True, False])
-            )
-            rows += [
-                (series.name, "share", str(value), n, n / len(values)) for value, n in counts.head(60).rows()
-            ]
-    types = {
-        "field": pl.String,
-        "statistic": pl.String,
-        "value": pl.String,
-        "count": pl.Int64,
-        "estimate": pl.Float64,
-    }
-    return pl.DataFrame(rows, types, orient="row")
-
-
-def _is_about_a_quotation(name: str, table: pl.DataFrame) -> bool:
-    quotations = [series.name.removesuffix("_found") for series in _found(table)]
-    return any(
-        name in (f"{quote}_found", f"{quote}_start", f"{quote}_end") or name == quote == "quote"
-        for quote in quotations
-    )
 
 
 def _corrected(

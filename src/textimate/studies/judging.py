@@ -110,7 +110,7 @@ class Judgement(Result):
 def judge(
     texts: Texts, coders: LLMCoder | Mapping[str, LLMCoder], *, repeats: int = 3, seed: int = DEFAULT_SEED
 ) -> Judgement:
-    """Rate each text `repeats` times with each coder. Coders may differ in wording or model, not in fields."""
+    """Rate each text `repeats` times with each coder. Coders may differ in wording or in model."""
     judges = {coders.model: coders} if isinstance(coders, LLMCoder) else dict(coders)
     fields = _shared_fields(judges, repeats)
     strings = as_texts(texts)
@@ -240,7 +240,7 @@ def _statuses(codings: Mapping[str, Sequence[Coding]]) -> pl.DataFrame:
 def _cautions(codings: Mapping[str, Sequence[Coding]], agreed: pl.DataFrame) -> Iterator[str]:
     for name, runs in codings.items():
         if len(runs) > 1 and runs[0].archive["temperature"] == 0:
-            yield f"{name} ran at temperature 0, where repeats agree by construction. Raise it to learn from them."
+            yield f"{name} ran at temperature 0, where repeats are bound to agree. Raise it."
         if lost := sum(int(run.details.count()) for run in runs):
             yield f"{name} gave nothing for {count_of(lost, 'rating')}. The figures describe the others."
     if low := agreed.filter(pl.col("estimate") < _TENTATIVE)["field"].unique(maintain_order=True).to_list():

@@ -13,7 +13,7 @@ from textimate.core.frames import Frame, as_frame, as_texts, column
 from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section
 from textimate.measures.llm.coder import LLMCoder
-from textimate.studies.extraction import with_examples
+from textimate.studies.few_shot import with_examples
 from textimate.validation.codebook import as_codes
 from textimate.validation.validate import validate
 from textimate.validation.verdict import Validation
@@ -54,6 +54,8 @@ def substantive_filter(
     coder = with_examples(bare, frame, text=text, human={"substantive": label}, shots=shots, seed=seed)
     texts = as_texts(column(frame, text))
     held_out = labels.is_not_null() & ~coder.trained_on(texts)
-    archive = coder.code(texts.filter(held_out))
-    checked = frame.filter(held_out).with_columns(archive.codes["substantive"].alias(score := f"{label}_llm"))
-    return SubstantiveFilter(coder, validate(checked, label, score, text=text), archive.archive_section())
+    coding = coder.code(texts.filter(held_out))
+    checked = frame.filter(held_out).with_columns(coding.codes["substantive"].alias(score := f"{label}_llm"))
+    return SubstantiveFilter(
+        coder, validate(checked, label, {"The model": score}, text=text), coding.archive_section()
+    )

@@ -45,7 +45,7 @@ _PROPOSE = (
     "A topic is a subject that several texts share, and no two topics overlap."
 )
 _MERGE = (
-    "The text lists candidate topics, one a line, some broad and some narrow. Merge those that mean the same, "
+    "The text lists candidate topics, one a line, broad and narrow. Merge those that mean the same, "
     "drop vague ones, and return about {size} topics that do not overlap."
 )
 _ASSIGN = f'Give the text the one topic that fits it best. Choose "{OTHER}" only if none fits.'
@@ -132,7 +132,7 @@ def propose_topics(
     seed: int = DEFAULT_SEED,
     **coder_settings: Any,
 ) -> Taxonomy:
-    """Propose topics at each of the `sizes` from a random sample of the texts, and merge them to about `topics`.
+    """Propose topics at each of the `sizes` from a sample of the texts, and merge them to about `topics`.
 
     `coder_settings` are those of `LLMCoder`: model, base_url, instructions on the study's subject, and so on.
     """

@@ -11,3 +11,7 @@ def example_encoder_int8(texts):
 
 def example_encoder_cached(texts):
     yield {"estimator": tx.Encoder()}
+
+
+def example_encoder_torch(texts):
+    yield {"estimator": tx.Encoder(backend="torch", cache=False), "tolerance": 1e-5}

@@ -150,7 +150,8 @@ def test_a_killed_run_loses_no_answer_and_repeats_no_finished_row(tmp_path):
     program = """
 import sys, textimate as tx
 limits = tx.Limits(concurrency=4)
-coder = tx.LLMCoder({"fields": {"n": "number"}}, model="m", base_url=sys.argv[1], limits=limits, cache=sys.argv[2])
+book = {"fields": {"n": "number"}}
+coder = tx.LLMCoder(book, model="m", base_url=sys.argv[1], limits=limits, cache=sys.argv[2])
 print(coder.transform([str(n) for n in range(40)])["n"].to_list())
 """
     stuck, killed = threading.Semaphore(0), threading.Event()

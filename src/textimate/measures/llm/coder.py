@@ -142,8 +142,8 @@ class LLMCoder(Measure):
             + f", from written instructions and {shown} (see Gilardi, Alizadeh and Kubli 2023). "
             + ("Emails, phone numbers and account numbers were masked first. " if self.mask else "")
             + ("Words that reveal the treatment were hidden from the model. " if self.blind else "")
-            + "Every answer was checked against the codebook, and a text without a valid answer has no codes. "
-            + f"The codes are model-labelled. The prompt and settings have the fingerprint {self.fingerprint}."
+            + "Every answer was checked against the codebook, and one that broke it gave no codes. "
+            + f"The codes are model-labelled. The instrument's fingerprint is {self.fingerprint}."
         )
 
     def save(self, path: PathLike) -> None:

@@ -141,7 +141,7 @@ class DryRun(Result):
             f"at most {self.output_tokens_at_most:,} output tokens."
         )
         if self.cost_at_most is not None:
-            finding += f" The input would cost about {self.input_cost:,.4f}, and all at most {self.cost_at_most:,.4f}."
+            finding += f" It would cost from about {self.input_cost:,.4f} to {self.cost_at_most:,.4f}."
         notes = [
             f"Already in the cache: {count_of(self.cached, 'answer')}. Duplicates are asked once.",
             "Tokens are estimated from the length of each prompt, since every model counts its own way.",

@@ -17,7 +17,7 @@ _UNIT = re.compile(r"\s+|.[\u0300-\u036f]*", re.DOTALL)
 
 
 def locate(quotation: str, text: str) -> Span | None:
-    """The first place where it stands as whole words. Case, spacing and curly marks may differ; no word may."""
+    """Where it first stands, as whole words. Case, spacing and curly marks may differ, but no word may."""
     quotation = quotation.strip()
     if span := _whole_words(quotation, text):
         return span

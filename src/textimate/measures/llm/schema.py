@@ -64,7 +64,7 @@ def _node(given: Mapping[str, Any], definitions: Mapping[str, Any], name: str, d
         raise TextimateError(f'The field "{name}" is nested too deeply, or refers to itself.')
     schema = _without_union(given, definitions, name)
     kinds = {_JSON_TYPES.get(type(choice)) for choice in schema.get("enum", ())} or {str(schema.get("type"))}
-    node = {"type": kinds.pop()} | {
+    node: Node = {"type": kinds.pop()} | {
         key: schema[key] for key in ("description", "enum", *_BOUNDS, *_OWN) if key in schema
     }
     if schema.get("format") == "date":
