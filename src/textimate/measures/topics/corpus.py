@@ -96,22 +96,26 @@ def from_terms(texts: Texts, terms: Terms) -> Corpus:
     return Corpus(fresh.fit_transform(strings), fresh.vocabulary_, fresh, strings)
 
 
+def topic_tokenizer(language: str = "en", *, stem: bool = False, drop: Collection[str] = ()) -> Tokenizer:
+    """Without numbers, the language's stop words, English fillers such as "really", and those in `drop`."""
+    fillers = _FILLERS.split() if forms.language_code(language) == "en" else ()
+    stops = sorted({*forms.stop_words(language), *fillers, *drop})
+    return Tokenizer(numbers=False, stop_words=stops, stem=stem, language=language)
+
+
 def from_texts(texts: Texts, tokenizer: Tokenizer | None, phrases: Collection[str] = ()) -> Corpus:
-    """With pruning that suits the corpus's size and, unless given a tokenizer, its stop words and phrases."""
+    """With the phrases that the corpus shows, unless the tokenizer has its own, and pruning to suit its size."""
     strings = as_texts(texts)
-    if tokenizer is None:
-        plain = Tokenizer(numbers=False)(strings)
-        # What the fit does not see stays unknown to it, so new texts need no such step.
-        plain = plain.renamed(plain.words.set(plain.words.str.contains(_NO_SUBJECT), None))
-        tokenizer = _tokenizer_for(plain, strings, phrases)
-        tokens = tokenizer.refine(plain)
-    else:
-        tokenizer = replace(tokenizer, phrases=(*tokenizer.phrases, *phrases))
-        tokens = tokenizer(strings)
+    plain = (tokenizer or Tokenizer(numbers=False)).unrefined()(strings)
+    # What the fit does not see stays unknown to it, so new texts need no such step.
+    plain = plain.renamed(plain.words.set(plain.words.str.contains(_NO_SUBJECT), None))
+    tokenizer = tokenizer or topic_tokenizer(_language_of(plain) if mostly_other_language(strings) else "en")
+    tokenizer = replace(tokenizer, phrases=(*phrases, *(tokenizer.phrases or _phrases_in(plain, tokenizer))))
+    tokens = tokenizer.refine(plain)
     if not len(tokens.ids):
         raise TextimateError(
-            f"No words are left in these {count_of(len(strings), 'text')} once stop words and numbers are "
-            "removed, so there are no topics to find. Check that this is the right column."
+            f"No words are left in {count_of(len(strings), 'text')} once stop words, numbers and single letters "
+            "are removed, so there are no topics to find. Check that this is the right column."
         )
     terms = _pruning_for(tokens, tokenizer)
     return Corpus(terms.fit_transform(tokens), terms.vocabulary_, terms, strings)
@@ -126,13 +130,6 @@ def row_hashes(counts: sparse.csr_matrix) -> Array:
 def sensible_k(counts: sparse.csr_matrix) -> int:
     """A number of topics to begin with: the root of the number of tokens over 20, from 2 to 20."""
     return int(np.clip(round(np.sqrt(counts.sum()) / 20), 2, 20))
-
-
-def _tokenizer_for(plain: Tokens, texts: pl.Series, phrases: Collection[str]) -> Tokenizer:
-    language = _language_of(plain) if mostly_other_language(texts) else "en"
-    stops = sorted({*forms.stop_words(language), *_FILLERS.split()})
-    found = _phrases_in(plain, language, stops)
-    return Tokenizer(numbers=False, stop_words=stops, phrases=(*phrases, *found), language=language)
 
 
 def _language_of(tokens: Tokens) -> str:
@@ -152,11 +149,12 @@ def _language_of(tokens: Tokens) -> str:
     return code
 
 
-def _phrases_in(tokens: Tokens, language: str, stops: list[str]) -> list[str]:
+def _phrases_in(tokens: Tokens, tokenizer: Tokenizer) -> list[str]:
     if len(tokens.words) < _RICH_VOCABULARY:
         return []
     least = max(5, len(tokens.ids) // 50_000)
-    found = collocations(tokens, min_count=least, tokenizer=Tokenizer(language=language))
+    found = collocations(tokens, min_count=least, tokenizer=tokenizer)
+    stops = [] if isinstance(tokenizer.stop_words, bool | str) else list(tokenizer.stop_words)
     words = pl.col("phrase").str.split(" ")
     first, last = words.list.first(), words.list.last()
     found = found.filter(first != last, ~first.is_in(stops), ~last.is_in(stops))

@@ -64,6 +64,18 @@ class TopicEffects(Result):
         means = [complete_matrix(self.design, as_frame(at)).mean(axis=0) for at in (first, second)]
         return self._combinations((means[0] - means[1])[None], ["difference"])
 
+    def averages(self, data: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
+        """Each topic's mean expected share over the `n` rows of `data` that have each label."""
+        levels = labels.drop_nulls().value_counts(name="n").sort(labels.name)
+        matrix = complete_matrix(self.design, data)
+        rows = np.array(
+            [matrix[labels.eq_missing(level).to_numpy()].mean(axis=0) for level in levels[labels.name]]
+        )
+        table = self._combinations(rows, [""] * len(rows))
+        return table.select(
+            "topic", *pl.concat([levels] * len(self.topics)), "estimate", "std_error", "low", "high"
+        )
+
     def sections(self) -> list[Section]:
         table = self.tidy()
         is_curve = pl.col("term").str.contains(r"\b(?:bs|poly)\(")

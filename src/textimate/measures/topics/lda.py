@@ -34,8 +34,8 @@ class LDA(TopicModel):
     method: "variational" turns to "minibatch" by itself where its state would pass 2 GB.
     seed_words: words for some named topics, such as {"price": ["cheap", "cost*"]}. They count toward `k`.
     alpha, eta: fixed priors on a text's shares and a topic's terms, in place of learned ones.
-    tokenizer: in place of the default, which removes stop words and numbers and joins phrases.
-    terms: a `Terms`, to choose the pruning as well.
+    tokenizer: in place of the default, which removes stop words and numbers. Phrases are still joined.
+    terms: a `Terms`, which then settles alone what is counted.
     iterations: the most sweeps over the corpus. The fit stops sooner once the topics settle.
     """
 

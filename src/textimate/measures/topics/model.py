@@ -242,7 +242,7 @@ class TopicModel(Measure):
         if not self.__sklearn_is_fitted__():
             return model
         before = f"{self.terms_.describe()} " if self.terms_ else ""
-        if self.terms_ and not (self.terms or self.tokenizer):
+        if self.terms_ and not self.terms:
             before += "Handles, web addresses and single letters were left out. "
         ending = "converged" if self.converged_ else "was stopped before it converged,"
         empty = f" {count_of(self.n_empty_, 'text')} had no terms and got no shares." if self.n_empty_ else ""

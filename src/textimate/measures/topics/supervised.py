@@ -102,7 +102,10 @@ class SupervisedLDA(TopicModel):
         return OutcomeWeights(self.names_, self.outcome_, **self.regression_)
 
     def held_out(self, texts: Texts, groups: Any = None) -> pl.DataFrame:
-        """The columns of `transform`, each row from the model that was blind to its fold's outcomes."""
+        """The columns of `transform`, each row from the model that was blind to its fold's outcomes.
+
+        Folds go by the text, whatever `groups` are given.
+        """
         counts = self.counts(texts)
         folds = _hashes(None if is_matrix(texts) else as_texts(texts), counts) % _FOLDS
         shares = without_empty(self._blind_shares(counts, folds), counts)
