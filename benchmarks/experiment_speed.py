@@ -1,4 +1,4 @@
-"""tx.Experiment's heavy steps against scikit-learn, the direct computation and pyfixest, given the vectors."""
+"""Given vectors, tx.Experiment against scikit-learn, the direct computation of pairs, and pyfixest."""
 
 from __future__ import annotations
 

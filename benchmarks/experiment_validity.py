@@ -152,8 +152,8 @@ def trials(plain: World) -> dict[str, dict[str, Trial]]:
                 f"interaction, {name}": partial(interaction, replace(w, effect=0.5))
                 for name, w in main_effect.items()
             },
-            "discover then test": partial(discovery, plain),
-            "discover then test, 40 clusters": partial(discovery, clustered),
+            "discover then test, balanced": partial(discovery, plain),
+            "discover then test, clusters, blocks, unequal arms and messages": partial(discovery, mixed),
             "text-to-text effect": partial(text_to_text, plain, undelivered="unsent"),
         },
         "power": {

@@ -22,7 +22,7 @@ _CELLS_IN_A_BLOCK = 32_768
 
 def varying_dimensions(*matrices: Array) -> Array:
     """Those that vary in every matrix. A dead one holds only rounding, which a z-score would blow up."""
-    spreads = [matrix.std(axis=0) for matrix in matrices]
+    spreads = [np.ptp(matrix, axis=0) for matrix in matrices]
     return np.all([spread > 1e-4 * spread.mean() for spread in spreads], axis=0)
 
 

@@ -32,8 +32,8 @@ def aligned_pairs(
     direction = direction / (np.linalg.norm(direction) or 1)
     rows, columns = _candidates(first, direction), _candidates(second, -direction)
     cosines = pair_cosines(first[rows], second[columns], direction)
-    best, free, chosen = cosines.max(axis=1), np.zeros(len(columns), np.float32), []
-    partners = cosines.argmax(axis=1)
+    best, partners = cosines.max(axis=1), cosines.argmax(axis=1)
+    free, chosen = np.zeros(len(columns), np.float32), list[tuple[int, int, float]]()
     while len(chosen) < count and best.max() > 0:
         row = int(best.argmax())
         if free[partners[row]] == 0:

@@ -108,3 +108,14 @@ def test_text_in_one_arm_allows_contrasts_within_it_and_no_treatment_effect(surv
     findings = found.run(splits=5, shuffles=0)
     assert "never a treatment effect" in findings.summary()[0]
     assert findings.table.select("question", "units", "p_value").rows() == [("within treatment", 120, 0.0005)]
+
+
+def test_wide_sparse_vectors_are_hashed_and_keep_their_distances():
+    from scipy import sparse
+
+    vectors = sparse.random_array((200, 1_000_000), density=1e-4, random_state=0).tocsr()
+    data = {"arm": np.arange(200) % 2, "answer": ["x"] * 200}
+    with pytest.warns(tx.TextimateWarning, match="hashed into 768"):
+        found = study(data, vectors=vectors).corpora["answer"].unit_vectors.vectors
+    expected = (vectors[::2] - vectors[1::2]).power(2).sum(axis=1)
+    np.testing.assert_allclose(np.square(found[::2] - found[1::2]).sum(axis=1), expected, rtol=0.2)

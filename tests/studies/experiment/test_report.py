@@ -105,3 +105,13 @@ def test_pandas_data_gives_pandas_tables_and_the_encoder_is_recorded():
     assert "revision" in findings.settings["representation"]["method"]
     assert findings.selection.lengths["chunked_percent"].to_list() == [0, 0]
     assert all(result.plot() for result in (findings.selection, findings.detection, *findings.effects))
+
+
+def test_a_null_is_defended_and_its_examples_are_folded_away(survey):
+    findings = tx.Experiment(survey(effect=0), text="answer", arm="arm", vectors="tfidf").run(
+        splits=2, shuffles=0
+    )
+    sections = {section.title.split(". ")[-1]: section for section in findings.sections()}
+    assert "would have found a shift" in sections["What could have been missed"].finding
+    described = sections["What the difference looks like"]
+    assert "none to describe" in described.finding and not described.tables and described.details

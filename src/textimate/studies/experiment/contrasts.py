@@ -143,12 +143,12 @@ def _fit(outcome: Outcome, design: Design, arms: list[int], label: str, subgroup
         if "predicted" in outcome.options and label == EVERYONE:
             raise
         return [row | {"note": str(error)} for row in rows]
-    names = [row["term"] for row in rows]
+    names = [str(row["term"]) for row in rows]
     table, nested = (
         estimate_table(names, factor * values, factor * errors, df, level) for level in (0.95, 0.9)
     )
-    note = pl.when(pl.col("estimate").is_null()).then(pl.lit("cannot be estimated"))
-    note = note.when(pl.col("low").is_null()).then(pl.lit("too little data for an interval"))
+    failed = pl.when(pl.col("estimate").is_null()).then(pl.lit("cannot be estimated"))
+    note = failed.when(pl.col("low").is_null()).then(pl.lit("too little data for an interval"))
     table = table.with_columns(low_90=nested["low"], high_90=nested["high"], df=df, note=note)
     return [row | numbers for row, numbers in zip(rows, table.iter_rows(named=True), strict=True)]
 

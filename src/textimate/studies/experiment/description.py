@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from textimate.core.frames import Array
 from textimate.core.results import Result
 from textimate.core.sections import Section, format_p
 from textimate.stats.pairs import MOST_CANDIDATES, aligned_pairs
+from textimate.stats.permutation import group_means, renumbered
 from textimate.studies.experiment.contrasts import EVERYONE, arm_contrasts, measured, q_values
 from textimate.studies.experiment.corpus import Corpus, UnitVectors
 from textimate.studies.experiment.design import LEVEL
@@ -96,7 +97,7 @@ class Description(Result):
                 Section("The texts at both ends of the direction", tables={f"Both ends: {name}": self.ends})
             )
         cautions = (
-            [] if self.confirmed else ["What is shown here may be noise: the other half did not confirm it."]
+            [] if self.confirmed else ["The pairs may show only noise: the other half did not confirm them."]
         )
         cautions += [] if self.pairs is None else [_NOT_COUNTERFACTUALS]
         charts = [self._chart] if self.words.height else []
@@ -120,6 +121,7 @@ def describe_difference(corpus: Corpus, arm: int, *, pairs: int) -> Description:
     design, base = corpus.design, corpus.arms[0]
     sample = corpus.unit_vectors
     sample = sample.take(np.isin(sample.arms, [base, arm]))
+    embeddings, sample = effect_vectors(sample, arm, base), _within_subgroups(sample)
     found, held = (sample.take(design.discovery[sample.units] == half) for half in (True, False))
     for half in (found, held):
         sizes = design.cell_sizes(half.units, (half.arms == arm).astype(np.int64), 2)
@@ -143,8 +145,17 @@ def describe_difference(corpus: Corpus, arm: int, *, pairs: int) -> Description:
         words,
         _example_pairs(corpus, found, (arm, base), directions, pairs) if pairs else None,
         _ends(corpus, found, directions[-1], pairs) if pairs else None,
-        {samples[number]: vector for number, vector in effect_vectors(sample, arm, base).items()},
+        {samples[number]: vector for number, vector in embeddings.items()},
     )
+
+
+def _within_subgroups(sample: UnitVectors) -> UnitVectors:
+    """Without this, a chance imbalance of subgroups that write differently would steer the direction."""
+    if not sample.design.subgroup_names:
+        return sample
+    subgroups = renumbered(sample.subgroups)
+    centred = group_means(sample.vectors, subgroups)[subgroups]
+    return replace(sample, vectors=np.subtract(sample.vectors, centred, out=centred))
 
 
 def _held_out_tests(suggested: dict[str, Array], held: UnitVectors, arms: list[int]) -> pl.DataFrame:

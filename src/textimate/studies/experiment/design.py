@@ -86,6 +86,11 @@ class Design:
         )
 
 
+def in_words(items: list[str], joining: str = "and") -> str:
+    """A list as it reads in a sentence: "a, b and c"."""
+    return f" {joining} ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
 def read_design(data: pl.DataFrame, columns: Columns, control: object, seed: int) -> Design:
     arm = _arm_labels(column(data, columns.arm), control)
     row_units, ids = _units(data, columns.unit, arm)

@@ -26,7 +26,7 @@ from textimate.stats.mean_tests import (
 from textimate.stats.multiple import benjamini_hochberg
 from textimate.stats.permutation import of_groups
 from textimate.studies.experiment.corpus import Corpus, UnitVectors
-from textimate.studies.experiment.design import LEVEL
+from textimate.studies.experiment.design import LEVEL, in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,6 +34,9 @@ if TYPE_CHECKING:
     from textimate.studies.experiment.ladder import Ladder
 
 _FEW = 8
+_ADJUSTED = (
+    "The sentence gives q_value: p_value adjusted for the number of texts (Benjamini and Hochberg 1995)."
+)
 _DISTANCE = (
     "distance is how far apart the groups' average texts are, net of chance, as a share of how far a typical "
     "text lies from the average."
@@ -70,6 +73,11 @@ class _Verdicts(Result):
         """With several text columns, the smallest q-value, which tests that none of them differs."""
         return float(self.q_values.min())
 
+    @property
+    def differing(self) -> list[str]:
+        """The text columns in which the test finds a difference."""
+        return [verdict.text for verdict, q in zip(self.verdicts, self.q_values, strict=True) if q <= LEVEL]
+
     @cached_property
     def q_values(self) -> Array:
         return benjamini_hochberg([verdict.test.p_value for verdict in self.verdicts])
@@ -85,11 +93,15 @@ class _Verdicts(Result):
         return null_chart(self.verdicts)
 
     def _finding(self, found: str, missed: str) -> str:
+        """Each of the two sentences ends with the text columns that it applies to."""
         sentences = []
-        for verdict, q_value in zip(self.verdicts, self.q_values, strict=True):
-            evidence = f"{format_p(q_value)}, {count_of(verdict.units, 'unit')}"
-            evidence += ", adjusted for the number of texts" if len(self.verdicts) > 1 else ""
-            sentences.append(f"{(found if q_value <= LEVEL else missed).format(verdict.text)} ({evidence}).")
+        for sentence, significant in ((found, True), (missed, False)):
+            texts = [
+                f'"{verdict.text}" ({format_p(q_value)}, {count_of(verdict.units, "unit")})'
+                for verdict, q_value in zip(self.verdicts, self.q_values, strict=True)
+                if (q_value <= LEVEL) == significant
+            ]
+            sentences += [f"{sentence} {in_words(texts, 'and' if significant else 'or')}."] if texts else []
         return " ".join(sentences)
 
     def _cautions(self) -> list[str]:
@@ -133,8 +145,8 @@ class Detection(_Verdicts):
 
     def finding(self) -> str:
         return self._finding(
-            'The arms wrote different things in "{}"',
-            'At this sample size, no difference can be detected between what the arms wrote in "{}"',
+            "The arms wrote different things in",
+            "At this sample size, no difference can be detected between what the arms wrote in",
         )
 
     def sections(self) -> Sequence[Section]:
@@ -149,6 +161,7 @@ class Detection(_Verdicts):
             'any_effect_p_value tests "no effect of any kind". It also reacts when one arm merely wrote more '
             "messages or more varied ones, so it is no evidence about content.",
         ]
+        notes += [_ADJUSTED] if len(self.verdicts) > 1 else []
         verdict = Section("Did the arms differ?", self.finding(), (), tables, notes, self._cautions())
         return [verdict, *self.ladder.sections()]
 
@@ -162,13 +175,8 @@ class Detection(_Verdicts):
 
     @cached_property
     def _by_arm(self) -> pl.DataFrame:
-        rows = []
-        for corpus in self.corpora:
-            sample, (base, *others) = corpus.unit_vectors, corpus.arms
-            for pair in (sample.take(np.isin(sample.arms, [base, arm])) for arm in others):
-                if compared_within_blocks(pair):
-                    rows.append(compare_arms(corpus.name, pair, self.draws).row())
-        table = pl.DataFrame(rows)
+        verdicts = [verdict for corpus in self.corpora for verdict in against_control(corpus, self.draws)]
+        table = pl.DataFrame([verdict.row() for verdict in verdicts])
         return table.with_columns(q_value=benjamini_hochberg(table["p_value"]))
 
 
@@ -178,16 +186,16 @@ class Interaction(_Verdicts):
 
     def finding(self) -> str:
         subgroup = self.corpora[0].design.columns.subgroup
-        groups = f'the subgroups of "{subgroup}"'.replace("{", "{{").replace("}", "}}")
         return self._finding(
-            f'The treatment changed "{{}}" differently in {groups}',
-            f'There is no evidence that the treatment changed "{{}}" differently in {groups}',
+            f'The treatment moved the subgroups of "{subgroup}" differently in',
+            f'There is no evidence that the treatment moved the subgroups of "{subgroup}" differently in',
         )
 
     def sections(self) -> Sequence[Section]:
         tables = {"Test of the interaction": self.tidy().drop("squared_distance")}
         notes = ["This tests whether the effect itself differs, whatever else sets the subgroups apart."]
-        found = [corpus for corpus, q in zip(self.corpora, self.q_values, strict=True) if q <= LEVEL]
+        notes += [_ADJUSTED] if len(self.verdicts) > 1 else []
+        found = [corpus for corpus in self.corpora if corpus.name in self.differing]
         if found:
             tables["How the subgroups' effects compare"] = pl.concat(map(_directions, found))
             notes.append(
@@ -212,6 +220,12 @@ def compare_arms(text: str, sample: UnitVectors, draws: int) -> Verdict:
     )
     comparison = design.contrast(arms[1], arms[0]) if len(arms) == 2 else f"all {len(arms)} arms"
     return Verdict(text, comparison, len(sample.units), int(sizes[arms].min()), test)
+
+
+def against_control(corpus: Corpus, draws: int) -> list[Verdict]:
+    sample, (base, *others) = corpus.unit_vectors, corpus.arms
+    pairs = (sample.take(np.isin(sample.arms, [base, arm])) for arm in others)
+    return [compare_arms(corpus.name, pair, draws) for pair in pairs if compared_within_blocks(pair)]
 
 
 def compare_effects(text: str, sample: UnitVectors, draws: int) -> Verdict:

@@ -31,7 +31,7 @@ from textimate.studies.experiment.contrasts import (
     shown,
 )
 from textimate.studies.experiment.corpus import Corpus
-from textimate.studies.experiment.design import LEVEL
+from textimate.studies.experiment.design import LEVEL, in_words
 from textimate.studies.experiment.keywords import Keywords
 from textimate.studies.experiment.outcomes import (
     RARE_WORDS,
@@ -233,4 +233,4 @@ def _chart(estimates: pl.DataFrame) -> Figure:
 
 def _some(rows: pl.DataFrame, joining: str = "and") -> str:
     names = rows["measure"].unique(maintain_order=True).to_list()
-    return f" {joining} ".join(names) if 0 < len(names) <= 3 else f"{len(names)} measures"
+    return in_words(names, joining) if 0 < len(names) <= 3 else f"{len(names)} measures"

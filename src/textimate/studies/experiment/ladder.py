@@ -19,7 +19,7 @@ from textimate.stats.mean_tests import mean_difference_test
 from textimate.stats.permutation import Randomization, crossed
 from textimate.studies.experiment.contrasts import q_values
 from textimate.studies.experiment.corpus import Corpus
-from textimate.studies.experiment.design import LEVEL
+from textimate.studies.experiment.design import LEVEL, in_words
 from textimate.studies.experiment.detection import compare_arms, compare_effects
 
 if TYPE_CHECKING:
@@ -69,20 +69,25 @@ class Ladder(Result):
         return table.insert_column(table.columns.index("p_value") + 1, q_values("question"))
 
     def finding(self) -> str:
-        sentences = []
-        for row in self.tidy().sort("question", maintain_order=True).iter_rows(named=True):
-            p_value = row.get("q_value", row["p_value"])
-            if row["question"] == "treatment against control":
-                sentences.append(
-                    f'From "{row["text"]}" alone, a classifier names the arm of {row["accuracy"]:.0%} of new '
-                    f"units, where guessing gets {row['no_information']:.0%}."
-                )
-            elif row["question"] == "within treatment":
-                wrote = "wrote different things" if p_value <= LEVEL else "show no detectable difference"
-                sentences.append(
-                    f'The groups of {row["predicts"]} {wrote} in "{row["text"]}" ({format_p(p_value)}), '
-                    "which describes them and is not a treatment effect."
-                )
+        table = self.tidy()
+        sentences = [
+            f'From "{row["text"]}" alone, a classifier names the arm of {row["accuracy"]:.0%} of new units, '
+            f"where guessing gets {row['no_information']:.0%}."
+            for row in table.filter(question="treatment against control").iter_rows(named=True)
+        ]
+        within = table.filter(question="within treatment")
+        adjusted = "q_value" if "q_value" in table.columns else "p_value"
+        differing = [
+            f'"{row["text"]}" ({row["predicts"]}, {format_p(row[adjusted])})'
+            for row in within.filter(pl.col(adjusted) <= LEVEL).iter_rows(named=True)
+        ]
+        if differing:
+            sentences.append(
+                f"Among the treated, the subgroups wrote different things in {in_words(differing)}. "
+                "That describes the subgroups, and is not a treatment effect."
+            )
+        elif within.height:
+            sentences.append("Among the treated, the subgroups show no detectable difference.")
         return " ".join(sentences)
 
     def sections(self) -> Sequence[Section]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -16,10 +16,10 @@ from textimate.core.results import Result
 from textimate.core.sections import Section, format_p
 from textimate.stats.equivalence import checked_bounds, equivalence
 from textimate.stats.permutation import affordable_draws, group_means, ks_test
-from textimate.studies.experiment.contrasts import arm_contrasts, measured
+from textimate.studies.experiment.contrasts import OWN_SCALE, arm_contrasts, measured, reading, shown
 from textimate.studies.experiment.corpus import Corpus
 from textimate.studies.experiment.design import LEVEL
-from textimate.studies.experiment.detection import Verdict, compare_arms, null_chart
+from textimate.studies.experiment.detection import Verdict, against_control, compare_arms, null_chart
 from textimate.studies.experiment.selection import word_counts
 from textimate.studies.experiment.vectors import word_weights
 
@@ -63,12 +63,13 @@ class NullDefence(Result):
     def sections(self) -> Sequence[Section]:
         tables = {
             f"Two representations of {self.text}": self.representations,
-            f"Counts and lengths of {self.text}": self.quantities,
+            f"Counts and lengths of {self.text}": shown(self.quantities).drop("sample", "std_error", "units"),
         }
         notes = [
+            reading(self.quantities),
             "ks_p_value compares whole distributions (Kolmogorov-Smirnov, by shuffling the arms). spread is "
             "a unit's squared distance from its arm's average: a test of spread, not of content, which also "
-            "reacts to how many messages a unit wrote."
+            "reacts to how many messages a unit wrote.",
         ]
         if self.equivalence is None:
             notes.append(
@@ -119,27 +120,10 @@ def defend_null(
             if row["measure"] in bounds
         ]
     )
-    columns = [
-        "measure",
-        "term",
-        "control_mean",
-        "estimate",
-        "low",
-        "high",
-        "p_value",
-        "ks_distance",
-        "ks_p_value",
-        "scale",
-        "note",
-    ]
-    return NullDefence(
-        corpus.name,
-        verdict.test.detectable(),
-        representations,
-        table[columns],
-        tests if bounds else None,
-        verdict,
-    )
+    # With several arms, what counts is the comparison with the control that is hardest to make.
+    pairs = against_control(corpus, draws) if len(corpus.arms) > 2 else [verdict]
+    detectable = float(np.max([pair.test.detectable() for pair in pairs]))
+    return NullDefence(corpus.name, detectable, representations, table, tests if bounds else None, verdict)
 
 
 def _second_opinion(corpus: Corpus, second: Any, draws: int) -> list[tuple[str, float, float]]:
@@ -181,7 +165,9 @@ def _compare(corpus: Corpus, name: str, values: Array) -> pl.DataFrame:
             else (None, None)
         )
     schema = dict.fromkeys(("ks_distance", "ks_p_value"), pl.Float64)
-    table = arm_contrasts(measured(name, values), design, corpus.arms, by_subgroup=False)
+    outcome = measured(name, values)
+    outcome = replace(outcome, scale=OWN_SCALE) if name in ("messages", "words") else outcome
+    table = arm_contrasts(outcome, design, corpus.arms, by_subgroup=False)
     return table.hstack(pl.DataFrame(tests, schema=schema, orient="row"))
 
 

@@ -110,9 +110,7 @@ class Findings(Result):
             *_exhibit(2, self._prediction()),
             *_exhibit(3, self.text_to_text.sections() if self.text_to_text else [_NO_DELIVERY]),
             *_exhibit(4, self._description()),
-            *_exhibit(
-                5, [s for each in self.effects for s in each.sections()] or [_absent("Effects on measures")]
-            ),
+            *_exhibit(5, _for_each_text(self.effects) or [_absent("Effects on measures")]),
             Section("Methods", notes=self._methods()),
         ]
 
@@ -144,12 +142,23 @@ class Findings(Result):
                 "No leakage check was run. Give the words that name the treatment, to test without them."
             )
             verdict = replace(verdict, notes=[*verdict.notes, unchecked])
-        others: list[Result] = [*filter(None, [self.interaction]), *self.leakage, *self.defences]
-        return [verdict, *rest, *(section for result in others for section in result.sections())]
+        interaction = self.interaction.sections() if self.interaction else []
+        return [verdict, *rest, *interaction, *_for_each_text(self.leakage), *_for_each_text(self.defences)]
 
     def _description(self) -> list[Section]:
-        title = "What the difference looks like"
-        sections = [section for each in self.descriptions for section in each.sections()]
+        """Where no test found a difference, the pairs would only invite stories, so they are folded away."""
+        title, sections = "What the difference looks like", []
+        differing = {name for test in (self.detection, self.interaction) if test for name in test.differing}
+        for each in self.descriptions:
+            (section,) = each.sections()
+            if each.text not in differing:
+                finding = f'No difference was detected in "{each.text}", so there is none to describe.'
+                folded = replace(section, title="Show the examples anyway", details=())
+                section = Section(title, finding, details=[folded, *section.details])
+            several = len(self.descriptions) > 1
+            sections.append(
+                replace(section, title=f"{title}: {each.text}, {each.treated}") if several else section
+            )
         return sections + [Section(title, reason) for reason in self.withheld] or [_absent(title)]
 
     def _methods(self) -> list[str]:
@@ -186,8 +195,8 @@ def gather(study: Experiment, plan: Plan) -> Findings:
             study.defend(
                 name, bounds=plan.bounds, measures=_measures(study, plan, name) if plan.bounds else ()
             )
-            for name, q_value in zip(compared, detection.q_values if detection else [], strict=True)
-            if q_value > LEVEL or plan.bounds
+            for name in compared
+            if plan.bounds or (detection and name not in detection.differing)
         ]
         chain = None
         if plan.input and plan.delivered:
@@ -246,6 +255,14 @@ def _telling_names(study: Experiment) -> list[str]:
         name
         for name in names
         if name.strip()[1:] and name.lower().split()[0] not in CONTROL_WORDS + _TREATED_WORDS
+    ]
+
+
+def _for_each_text(results: Sequence[Leakage | NullDefence | Effects]) -> list[Section]:
+    return [
+        replace(section, title=f"{section.title} ({result.text})") if len(results) > 1 else section
+        for result in results
+        for section in result.sections()
     ]
 
 

@@ -52,12 +52,11 @@ class Selection(Result):
         """What a reader must know before any comparison of content."""
         warnings = []
         for name in self.selected:
-            row = self._moved(name, _HAS_TEXT).row(0, named=True)
-            where = "" if row["sample"] == EVERYONE else f", {row['sample']}"
+            evidence = _evidence(self._moved(name, _HAS_TEXT))
             warnings.append(
-                f'Whether a unit wrote "{name}" at all depends on its arm ({row["term"]}{where}: '
-                f"{amount(row)}, {format_p(row['p_value'])}). The arms' writers are therefore different "
-                "people, and a difference in content may come from who wrote. Rely on the Lee bounds."
+                f'Whether a unit wrote "{name}" at all depends on its arm ({evidence}). The arms\' writers '
+                "are therefore different people, and a difference in content may come from who wrote. Rely "
+                "on the Lee bounds."
             )
         return warnings
 
@@ -65,9 +64,14 @@ class Selection(Result):
         return " ".join(self._finding(name) for name in self._names)
 
     def sections(self) -> Sequence[Section]:
-        tables = {"Texts by arm": self.inventory}
-        if self.regressions.height:
-            tables = {"Selection table": shown(self.regressions)} | tables
+        tables, by_subgroup = {}, {}
+        for (name,), rows in self.regressions.partition_by("text", as_dict=True).items():
+            suffix = f": {name}" if len(self._names) > 1 else ""
+            main = (pl.col("sample") == EVERYONE) | pl.col("sample").str.starts_with(DIFFERENCE.rstrip(": "))
+            tables[f"Selection table{suffix}"] = (table := shown(rows)).filter(main)
+            if (rest := table.filter(~main)).height:
+                by_subgroup[f"Selection in each subgroup{suffix}"] = rest
+        tables["Texts by arm"] = self.inventory
         notes = [
             self.design,
             *([reading(self.regressions)] if self.regressions.height else []),
@@ -76,8 +80,9 @@ class Selection(Result):
             *([self.rule] if self.rule else []),
         ]
         chunking = [_CHUNKED] if "chunked_percent" in self.lengths.columns else []
-        lengths = Section("Lengths by arm", tables={"Lengths by arm": self.lengths}, notes=chunking)
-        return [Section("Who wrote", self.finding(), tables=tables, notes=notes, details=[lengths])]
+        details = [Section("Lengths by arm", tables={"Lengths by arm": self.lengths}, notes=chunking)]
+        details += [Section("By subgroup", tables=by_subgroup)] if by_subgroup else []
+        return [Section("Who wrote", self.finding(), tables=tables, notes=notes, details=details)]
 
     def plot(self) -> Figure:
         from textimate.core.charts import bar_chart
@@ -108,7 +113,7 @@ class Selection(Result):
         if (writing["with_text"] == writing["units"]).all():
             who = f'Every unit wrote "{name}"'
         else:
-            share = writing["with_text"].sum() / writing["units"].sum()
+            share = sum(writing["with_text"]) / sum(writing["units"])
             depends = (
                 "depends on the arm" if name in self.selected else "does not detectably depend on the arm"
             )
@@ -118,12 +123,15 @@ class Selection(Result):
         longer = self._moved(name, _WORDS)
         if not longer.height:
             return f"{who}. Its length shows no clear difference between the arms."
-        row = longer.row(0, named=True)
-        where = "" if row["sample"] == EVERYONE else f", {row['sample']}"
-        return (
-            f"{who}. Its length differs ({row['term']}{where}: {amount(row)} words, "
-            f"{format_p(row['p_value'])})."
-        )
+        return f"{who}. Its length depends on the arm ({_evidence(longer)})."
+
+
+def _evidence(moved: pl.DataFrame) -> str:
+    row = moved.row(0, named=True)
+    size = (
+        f"{row['term']}: {amount(row)}" if row["sample"] == EVERYONE else "in a way that differs by subgroup"
+    )
+    return f"{size}, {format_p(row['p_value'])}"
 
 
 def check_selection(corpora: Sequence[Corpus], keep: TextFilter | None) -> Selection:

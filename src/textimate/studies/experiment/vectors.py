@@ -134,5 +134,8 @@ def _dense(matrix: Any) -> Array:
         "which keeps distances nearly as they were (Weinberger et al. 2009)."
     )
     rng = np.random.default_rng(0)
-    signs, buckets = rng.choice(np.float32([-1, 1]), width), rng.permutation(width) % _PROJECTED_WIDTH
+    signs, buckets = (
+        rng.choice(np.array([-1, 1], np.float32), width),
+        rng.permutation(width) % _PROJECTED_WIDTH,
+    )
     return (matrix @ sparse.csr_matrix((signs, (np.arange(width), buckets)))).toarray()
