@@ -1,0 +1,1 @@
+"""Emotion intensities by way of emojis: text to emoji scores (Stage I) to emotions (Stage II)."""
