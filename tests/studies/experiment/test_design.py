@@ -119,3 +119,9 @@ def test_wide_sparse_vectors_are_hashed_and_keep_their_distances():
         found = study(data, vectors=vectors).corpora["answer"].unit_vectors.vectors
     expected = (vectors[::2] - vectors[1::2]).power(2).sum(axis=1)
     np.testing.assert_allclose(np.square(found[::2] - found[1::2]).sum(axis=1), expected, rtol=0.2)
+
+
+def test_a_message_that_the_filter_could_not_judge_is_kept_and_counted(survey):
+    data = survey().with_columns(judged=pl.when(pl.col("id") >= 4).then(pl.col("id") >= 10))
+    with pytest.warns(tx.TextimateWarning, match="no score for 4 messages"):
+        assert study(data, keep=tx.TextFilter(column="judged")).detect().table["units"][0] == 234

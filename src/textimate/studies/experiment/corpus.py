@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_matrix
 
-from textimate.core.contract import provenance
-from textimate.core.crossfit import honest_scores
+from textimate.core.contract import provenance, scores_of
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, as_texts, column
+from textimate.core.notices import count_of, notice
 from textimate.stats.permutation import Randomization
 from textimate.studies.experiment.design import Design
 from textimate.studies.experiment.keywords import checked_pattern
@@ -50,10 +50,13 @@ class TextFilter:
         if self.measure is not None or self.column:
             from textimate.files.numbers import as_numbers
 
-            table = data if self.measure is None else honest_scores(fitted_on(self.measure, texts), texts)
+            table = data if self.measure is None else scores_of(fitted_on(self.measure, texts), texts)
             source = "the data" if self.measure is None else "the filter's measure"
             scores = as_numbers(column(table, self.column or table.columns[0], source))
-            kept = kept & (scores >= self.at_least).fill_null(False).to_numpy()
+            if unjudged := np.count_nonzero(kept & scores.is_null().to_numpy()):
+                messages = count_of(int(unjudged), "message")
+                notice(f'The filter has no score for {messages} in "{texts.name}". Those were kept.')
+            kept = kept & (scores >= self.at_least).fill_null(True).to_numpy()
         return kept
 
     def describe(self) -> str:

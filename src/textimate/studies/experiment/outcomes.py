@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from textimate.core.contract import Estimator
-from textimate.core.crossfit import honest_scores, in_sample_column
+from textimate.core.contract import Estimator, scores_of
+from textimate.core.crossfit import in_sample_column
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, column
 from textimate.core.labels import tidy_labels
@@ -47,7 +47,7 @@ def unit_scores(corpus: Corpus, measures: Iterable[Any], taken: Iterable[str] = 
             from textimate.text.language import notice_if_not_english
 
             notice_if_not_english(corpus.texts, f"the words or weights of {type(measure).__name__}")
-        table = honest_scores(fitted_on(measure, corpus.texts), corpus.texts)
+        table = scores_of(fitted_on(measure, corpus.texts), corpus.texts)
         for series in table.drop(_BOOKKEEPING if table.width > 1 else (), strict=False):
             for part in _numeric(series):
                 name, number = part.name, 1

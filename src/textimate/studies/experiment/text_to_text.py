@@ -240,8 +240,8 @@ def text_to_text(texts: dict[str, Corpus]) -> TextToText:
     alive = varying_dimensions(*matrices)
     if alive.sum() < _FEWEST_DIMENSIONS:
         raise TextimateError(
-            f"Only {alive.sum()} of the dimensions vary in all of these texts, and at least {_FEWEST_DIMENSIONS} "
-            "are needed. Check that every unit was not given the same text."
+            f"Only {alive.sum()} of the dimensions vary in all of these texts, and at least "
+            f"{_FEWEST_DIMENSIONS} are needed. Check that every unit was not given the same text."
         )
     chain = _chain(
         dict(zip(texts, (matrix.compress(alive, axis=1) for matrix in matrices), strict=True)), design, units
