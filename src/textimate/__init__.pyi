@@ -35,6 +35,10 @@ from .stats.equivalence import equivalence as equivalence
 from .stats.multiple import benjamini_hochberg as benjamini_hochberg
 from .stats.regression.tables import regression_table as regression_table
 from .studies.analysis.study import analyze as analyze
+from .studies.auditing.cases import Folds as Folds
+from .studies.auditing.study import audit as audit
+from .studies.content.components import component_effects as component_effects
+from .studies.content.model import ContentModel as ContentModel
 from .studies.emotion_training import train_emojis as train_emojis
 from .studies.emotion_training import train_emotions as train_emotions
 from .studies.example import example as example
@@ -43,8 +47,10 @@ from .studies.experiment.keywords import Keywords as Keywords
 from .studies.experiment.study import Experiment as Experiment
 from .studies.extension import extend as extend
 from .studies.extraction import extract as extract
+from .studies.few_shot import with_examples as with_examples
 from .studies.folder import write_report as write_report
 from .studies.judging import judge as judge
+from .studies.predictors import Outcome as Outcome
 from .studies.substantive import substantive_filter as substantive_filter
 from .studies.taxonomy import assign_topics as assign_topics
 from .studies.taxonomy import propose_topics as propose_topics

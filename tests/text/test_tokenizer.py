@@ -118,6 +118,6 @@ def test_any_text_gives_the_same_tokens_alone_and_in_a_batch(texts):
 
 
 @given(st.text("abD1.,'-_#&!(", min_size=1, max_size=14))
-def test_the_quick_rule_for_ascii_equals_the_full_rule(chunk):
-    quick, full = rules.separate_pieces(pl.Series([chunk, f"{chunk} é"]))
-    assert f"{quick} é" == full
+def test_a_chunk_is_cut_the_same_whatever_else_its_rule_must_look_for(chunk):
+    plain, wide, with_address = rules.separate_pieces(pl.Series([chunk, f"{chunk} é", f"{chunk} x@y.z"]))
+    assert (f"{plain} é", f"{plain} x@y.z") == (wide, with_address)

@@ -28,6 +28,10 @@ COMMANDS = (
     "plan",
     "judge",
     "taxonomy",
+    "screen",
+    "components",
+    "audit",
+    "forecast",
 )
 
 
