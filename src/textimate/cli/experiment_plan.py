@@ -24,7 +24,7 @@ Reader = Callable[[Any], Any]
 def read_plan(
     file: Path | None, settings: Mapping[str, str], measures: Sequence[str] | None
 ) -> dict[str, Any]:
-    entries = _mapping(_parsed(read_text(file), file.name) or {}, file.name) if file else {}
+    entries = _mapping(_parsed(read_text(file), file.name) or "", file.name) if file else {}
     entries |= {
         key: _parsed(value, "--set") if value[:1] in "[{" else value for key, value in settings.items()
     }

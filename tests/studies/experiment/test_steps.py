@@ -147,6 +147,7 @@ def test_selection_into_writing_is_said_first_and_gets_lee_bounds(survey):
     treated, control = (data.drop_nulls("answer").filter(arm=arm)["says"] for arm in ("treated", "control"))
     expected = [100 * (ones / 80 - control.mean()) for ones in (treated.sum() - 40, min(treated.sum(), 80))]
     assert findings.effects[0].bounds.select("lower", "upper").row(0) == pytest.approx(expected)
+    assert "depends on its arm" in repr(findings.detection)
     assert study(survey()).effects().bounds is None
 
 

@@ -27,6 +27,7 @@ from textimate.stats.multiple import benjamini_hochberg
 from textimate.stats.permutation import of_groups
 from textimate.studies.experiment.corpus import Corpus, UnitVectors
 from textimate.studies.experiment.design import LEVEL, in_words
+from textimate.studies.experiment.selection import Selection, check_selection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -162,12 +163,17 @@ class Detection(_Verdicts):
             "messages or more varied ones, so it is no evidence about content.",
         ]
         notes += [_ADJUSTED] if len(self.verdicts) > 1 else []
-        verdict = Section("Did the arms differ?", self.finding(), (), tables, notes, self._cautions())
+        cautions = [*self._selection.warnings(), *self._cautions()]
+        verdict = Section("Did the arms differ?", self.finding(), (), tables, notes, cautions)
         return [verdict, *self.ladder.sections()]
 
     def to_dict(self) -> dict[str, Any]:
         more = {"any_effect_p_value": self.any_effect, "accuracy": plain(self.ladder.tidy())}
         return super().to_dict() | more | ({"by_arm": plain(self._by_arm)} if self._several_arms else {})
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return check_selection(self.corpora, None)
 
     @property
     def _several_arms(self) -> bool:

@@ -323,9 +323,10 @@ def _word_by_word(texts: dict[str, Corpus], units: Array) -> pl.DataFrame | None
     if len(kept) < _FEWEST_DIMENSIONS:
         return None
     dense = {role: matrix[:, kept].astype(np.float32).toarray() for role, matrix in matrices.items()}
-    if not dense["input"].std(axis=0).any():
-        return None
     chain = _chain(dense, next(iter(texts.values())).design, units)
-    fits = [chain.fit("raw", "nothing", delivered=chain.delivered), *chain.adjusted()]
+    try:
+        fits = [chain.fit("raw", "nothing", delivered=chain.delivered), *chain.adjusted()]
+    except TextimateError:  # These words do not tell the input from the delivered text.
+        return None
     table = pl.concat(fits).with_columns(pl.col("model").replace(_ADJUSTED, "+ input, unit and word effects"))
     return table.with_columns(words=pl.lit(len(kept)), base_rate=pl.lit(float(chain.outcome.mean())))
