@@ -75,7 +75,8 @@ class Design:
 
     def only(self, kept: Array) -> Design:
         """The design of the columns where `kept` is true."""
-        names, columns = (tuple(itertools.compress(items, kept)) for items in (self.names, self.columns))
+        names = tuple(itertools.compress(self.names, kept))
+        columns = tuple(itertools.compress(self.columns, kept))
         return replace(self, names=names, columns=columns)
 
     def matrix(self, data: pl.DataFrame) -> Array:

@@ -68,6 +68,7 @@ def estimate_table(
     low, high = values - critical * errors, values + critical * errors
     if sizes is not None:
         low, high = np.where(np.isnan(sizes), (low, high), wilson(values, sizes, critical))
+        values = np.where(np.isnan(sizes), values, values.clip(0, 1))
     numbers = {
         "estimate": values,
         "std_error": errors,

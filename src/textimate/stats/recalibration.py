@@ -146,7 +146,7 @@ class _Features:
         self.recipes += [(kind, index, None) for kind in (1, 2) for index in range(len(seen))]
         self.recipes += [(3, index, None) for index in range(len(self.covariates))]
         if sum(graded) <= _MAX_BENT_SCORES:
-            for index in np.flatnonzero(graded):
+            for index in np.flatnonzero(graded).tolist():
                 self.recipes += [(4, index, knot) for knot in np.quantile(seen[index], (0.2, 0.5, 0.8))]
         if (products := len(seen) * len(self.covariates)) <= _MAX_PRODUCTS:
             self.recipes += [(4, index, None) for index in range(products)]

@@ -8,20 +8,10 @@ import polars as pl
 
 from textimate.core.sections import format_cell
 
+_NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # After a line break, LaTeX would read these as its options.
-    | {
-        character: f"\\text{name}{{}}"
-        for character, name in {
-            "\\": "backslash",
-            "~": "asciitilde",
-            "^": "asciicircum",
-            "<": "less",
-            ">": "greater",
-            "|": "bar",
-        }.items()
-    }
+    | {character: f"\\text{name}{{}}" for character, name in _NAMED.items()}
 )
 
 
@@ -76,7 +66,8 @@ def _alignment(table: pl.DataFrame, figures: bool) -> list[str]:
 
 def _latex_cell(text: str) -> str:
     escaped = " ".join(text.split()).translate(_LATEX)
-    return re.sub(r"(?<![\w}-])-(?=\d)", "$-$", escaped)
+    # After a line break, LaTeX would read a leading bracket or star as that break's option.
+    return re.sub(r"^(?=[\[*])", "{}", re.sub(r"(?<![\w}-])-(?=\d)", "$-$", escaped))
 
 
 def _markdown_cell(text: str) -> str:

@@ -50,7 +50,7 @@ def score_names(predicted: Mapping[str, Source]) -> list[str]:
     return [*predicted, *(name for source in predicted.values() for name in _column_names(source) or ())]
 
 
-def sources_of(predicted: Mapping[str, Source]) -> dict[str, Any]:
+def sources_of(predicted: Mapping[str, Any]) -> dict[str, Any]:
     """What a report records about where each variable's scores came from."""
     return {name: _column_names(source) or provenance(source) for name, source in predicted.items()}
 

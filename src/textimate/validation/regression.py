@@ -66,7 +66,7 @@ def regress_each(
     results = []
     for formula, names in zip(formulas, variables, strict=True):
         own = {name: source for name, source in predicted.items() if name in (*names, *unused)}
-        unmeasured = {"probability": None, "text": None} if predicted and not own else {}
+        unmeasured: dict[str, Any] = {"probability": None, "text": None} if predicted and not own else {}
         results.append(regress(formula, data, predicted=own, **options | unmeasured))
     return results
 

@@ -203,6 +203,13 @@ def test_the_side_by_side_holds_the_two_plain_regressions(small):
     assert not result.cautions
 
 
+def test_an_uncorrected_estimate_in_other_units_stays_out_of_the_finding(small):
+    _, data = small
+    assert "at its word" not in repr(fit("angry ~ treated", data))
+    chances = data.with_columns(angry_score=expit(-data["angry_score"].to_numpy() / 20 - 2))
+    assert "at its word" in repr(fit("angry ~ treated", chances))
+
+
 def test_row_order_the_scores_scale_and_the_spelling_of_codes_change_nothing(small):
     _, data = small
     expected = fit("angry ~ treated", data).table[:, 1:]

@@ -201,6 +201,11 @@ def test_an_outcome_of_labels_gives_each_class_its_share():
     np.testing.assert_allclose(table["estimate"], np.unique(arm, return_counts=True)[1] / N)
 
 
+def test_a_pandas_category_of_numbers_is_a_factor():
+    data = pd.DataFrame({"y": y, "c": pd.Categorical(c, categories=[3, 2, 1, 0]), "unused": arm})
+    assert tx.regress("y ~ c", data).table["term"].tolist() == ["Intercept", "c[T.2]", "c[T.1]", "c[T.0]"]
+
+
 def test_pandas_gives_pandas_and_a_result_can_be_pickled():
     result = tx.regress("y ~ x + arm", pd.DataFrame(DATA.to_dict(as_series=False)))
     assert list(result.table.columns) == ["term", "estimate", "std_error", "low", "high", "p_value"]

@@ -60,8 +60,8 @@ def check_enough(coding: Coding, variable: str, reasons: Sequence[str] = ()) -> 
     if len(coding.rows) < LEAST_CODED:
         raise TextimateError(
             f"There are human codes for {variable} on {count_of(len(coding.rows), 'usable row')}. A "
-            f"correction needs at least {LEAST_CODED}, and works well from about 100. Code a random sample. "
-            + " ".join(reasons)
+            f"correction needs at least {LEAST_CODED}, and works well from about 100. Code a random sample."
+            + "".join(f" {reason}" for reason in reasons)
         )
 
 

@@ -102,7 +102,7 @@ def _usable_codes(
     """The codes of rows that have them all and were drawn at random, which rows those are, and cautions."""
     codes = {series.name: human_codes(series) for series in columns}
     given = np.array([series.is_not_null().to_numpy() for series in codes.values()])
-    coded, cautions = given.all(axis=0), []
+    coded, cautions = np.asarray(given.all(axis=0)), []
     if partly := int((given.any(axis=0) & ~coded).sum()):
         cautions.append(f"{count_of(partly, 'row')} with some of the codes but not all counted as uncoded.")
     if chances is not None and (handpicked := coded & ~(as_numbers(chances) > 0)).any():

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from textimate.core.errors import TextimateError
-from textimate.core.frames import as_series
+from textimate.core.frames import Array, as_series
 from textimate.core.labels import label_key, tidy_labels
 from textimate.stats.expressions import as_numbers, is_labels
 from textimate.stats.formula import level_name
@@ -61,10 +61,22 @@ def as_measured(codes: pl.Series, scores: pl.DataFrame) -> pl.Series | None:
     return _picked(classes, np.where(np.isnan(numbers), np.nan, numbers >= 0.5))
 
 
+def on_same_scale(codes: pl.Series, scores: pl.Series) -> bool:
+    """Whether the scores rise with the codes and stay about inside their range."""
+    if is_labels(codes):
+        return True
+    pairs = np.array([as_numbers(codes), as_numbers(scores)])
+    human, machine = pairs[:, np.isfinite(pairs).all(axis=0)]
+    if not len(human):
+        return False
+    inside = np.abs(machine - (human.min() + human.max()) / 2) <= 0.75 * np.ptp(human)
+    return bool(inside.mean() > 0.95 and (human - human.mean()) @ machine >= 0)
+
+
 def _key(label: str) -> str:
     answer = yes_or_no(label)
     return label_key(label).removesuffix(".0") if answer is None else str(answer)
 
 
-def _picked(classes: pl.Series, places: np.ndarray) -> pl.Series:
+def _picked(classes: pl.Series, places: Array) -> pl.Series:
     return classes.gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32))

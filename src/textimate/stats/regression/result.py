@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from textimate.core.errors import TextimateError
-from textimate.core.frames import Frame
+from textimate.core.frames import Array, Frame
 from textimate.core.results import Result, plain
 from textimate.core.sections import Section, format_cell, format_p
 from textimate.stats.equivalence import equivalence
@@ -35,6 +35,8 @@ class Correction:
     variables: tuple[str, ...]
     coded: int
     unequal_chances: bool
+    same_scale: bool
+    """Whether the scores are in the codes' units, so that the uncorrected estimates are comparable."""
     rivals: Mapping[str, Estimates] = field(repr=False)
     """The coded-only and the uncorrected estimates, where they exist."""
     rows_used: Mapping[str, int]
@@ -198,7 +200,7 @@ class Regression(Result):
     def _first(self) -> Fit:
         return next(iter(self.fits.values()))
 
-    def _slopes(self) -> np.ndarray:
+    def _slopes(self) -> Array:
         """The terms other than intercepts, or the intercepts where there is nothing else."""
         slopes = np.array([name != INTERCEPT for fit in self.fits.values() for name in fit.estimates.terms])
         return slopes if slopes.any() else ~slopes
@@ -212,7 +214,7 @@ class Regression(Result):
         ]
         return levels or [term]
 
-    def _coded_equivalents(self) -> np.ndarray:
+    def _coded_equivalents(self) -> Array:
         if self.correction is None or CODED_ONLY not in self.correction.rivals:
             return np.full(len(self.estimates.terms), np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -251,35 +253,37 @@ class Regression(Result):
         if self.correction is None or self.correction.coded >= self.rows:
             return []
         sentences = [f"This is corrected for the measure's error with {self.correction.coded:,} coded rows."]
-        trusting = self.methods.get(UNCORRECTED)
+        trusting = self.methods.get(UNCORRECTED) if self.correction.same_scale else None
         if trusting and np.isfinite(value := trusting.values[trusting.terms.index(term)]):
             sentences.append(f"Taking the measure at its word would give {format_cell(float(value))}.")
         if (worth := self.worth) is not None:
             useful = worth > 0.05 * self.correction.coded
             sentences.append(
-                f"The measure was worth about {float(f'{worth:.2g}'):,.0f} more coded texts."
+                f"The measured rows were worth about {float(f'{worth:.2g}'):,.0f} more coded texts."
                 if useful
-                else "The measure added next to nothing to the coded texts."
+                else "The measured rows added next to nothing to the coded texts."
             )
         return sentences
 
     def _reading_notes(self) -> list[str]:
         if self.correction is None:
             return [] if self.r_squared is None else [f"R-squared is {self.r_squared:.3f}."]
-        return [
+        notes = [
             "Report the corrected estimates. The coded-only ones are valid but use fewer rows. The "
-            "uncorrected ones treat the measure as the truth, on its own scale. as_if_coded is how many "
-            "coded texts alone would be as precise.",
-            *self.correction.notes,
+            "uncorrected ones treat the measure as the truth. as_if_coded is how many coded texts alone "
+            "would be as precise."
         ]
+        if UNCORRECTED in self.methods and not self.correction.same_scale:
+            notes.append("The uncorrected estimates are in the score's own units, so the chart omits them.")
+        return [*notes, *self.correction.notes]
 
     def _chart(self) -> Figure:
-        shown = np.flatnonzero(self._slopes())[:_CHARTED_TERMS]
-        return coefficient_chart(
-            self.methods,
-            [self.estimates.terms[index] for index in shown],
-            f"Estimate for {_SCALES[self.family]}{self.outcome}",
-        )
+        terms = [self.estimates.terms[index] for index in np.flatnonzero(self._slopes())[:_CHARTED_TERMS]]
+        other_units = self.correction is not None and not self.correction.same_scale
+        methods = {
+            name: found for name, found in self.methods.items() if name != UNCORRECTED or not other_units
+        }
+        return coefficient_chart(methods, terms, f"Estimate for {_SCALES[self.family]}{self.outcome}")
 
 
 def coefficient_chart(models: Mapping[str, Estimates], terms: Sequence[str], axis: str) -> Figure:

@@ -12,7 +12,7 @@ from textimate.core.errors import TextimateError
 from textimate.stats.regression.absorb import Absorber
 from textimate.stats.regression.coding import Coding
 from textimate.stats.regression.estimates import Estimates, stacked
-from textimate.stats.regression.measured import as_measured
+from textimate.stats.regression.measured import as_measured, on_same_scale
 from textimate.stats.regression.model import Fit
 from textimate.stats.regression.ordinary import fit_ordinary, informative_rows
 from textimate.stats.regression.result import CODED_ONLY, UNCORRECTED, Correction
@@ -23,7 +23,10 @@ from textimate.stats.regression.solve import unidentified
 def compare(
     fits: Mapping[str, Fit], sample: Sample, coding: Coding, scores: Mapping[str, pl.DataFrame]
 ) -> Correction:
-    samples = {CODED_ONLY: coded_rows(sample, coding), UNCORRECTED: _trusted_rows(sample, scores)}
+    plugged = [as_measured(sample.frame[name], frame) for name, frame in scores.items()]
+    found = [series for series in plugged if series is not None]
+    trusted = _trusted_rows(sample, found) if len(found) == len(plugged) else None
+    samples = {CODED_ONLY: coded_rows(sample, coding), UNCORRECTED: trusted}
     rivals, rows_used, notes = {}, {}, []
     for method, rows in samples.items():
         if rows is None:
@@ -33,9 +36,9 @@ def compare(
         parts = {label: _refit(fit, rows, method, notes) for label, fit in fits.items()}
         if not np.isnan((estimates := stacked(parts)).values).all():
             rivals[method], rows_used[method] = estimates, len(rows)
-    return Correction(
-        tuple(scores), len(coding.rows), bool(np.ptp(coding.weights) > 0), rivals, rows_used, notes
-    )
+    same_scale = all(on_same_scale(sample.frame[one.name][coding.rows], one[coding.rows]) for one in found)
+    unequal = bool(np.ptp(coding.weights) > 0)
+    return Correction(tuple(scores), len(coding.rows), unequal, same_scale, rivals, rows_used, notes)
 
 
 def coded_rows(sample: Sample, coding: Coding) -> Sample:
@@ -48,11 +51,7 @@ def coded_rows(sample: Sample, coding: Coding) -> Sample:
     return replace(coded, weights=coding.weights * (1 if coded.weights is None else coded.weights))
 
 
-def _trusted_rows(sample: Sample, scores: Mapping[str, pl.DataFrame]) -> Sample | None:
-    plugged = [as_measured(sample.frame[name], frame) for name, frame in scores.items()]
-    found = [series for series in plugged if series is not None]
-    if len(found) < len(plugged):
-        return None
+def _trusted_rows(sample: Sample, found: list[pl.Series]) -> Sample:
     scored = np.all([series.is_not_null().to_numpy() for series in found], axis=0)
     return replace(sample, frame=sample.frame.with_columns(found)).keeping(scored, "unscored")
 

@@ -82,9 +82,9 @@ def orthonormal_basis(matrix: Array, weights: Array | None = None) -> tuple[Arra
         triangle = np.linalg.cholesky(unit).T
     else:
         # Squaring has lost the digits that tell a close column from a repeated one.
-        triangle = np.linalg.qr(scaled[:, kept], mode="r") / lengths[kept]
+        triangle = _triangle(scaled[:, kept]) / lengths[kept]
         independent = _independent(triangle)
-        kept, triangle = kept[independent], np.linalg.qr(triangle[:, independent], mode="r")
+        kept, triangle = kept[independent], _triangle(triangle[:, independent])
     basis = np.zeros((len(lengths), len(kept)))
     basis[kept] = np.linalg.inv(triangle) / lengths[kept, None]
     return basis, ~np.isin(np.arange(len(lengths)), kept)
@@ -98,6 +98,10 @@ def unidentified(matrix: Array) -> Array:
     lengths = np.linalg.norm(matrix, axis=0)
     loadings = basis @ (times(matrix, basis).T @ matrix[:, repeated])
     return repeated | (np.abs(loadings) * lengths[:, None] > 1e-6 * lengths[repeated]).any(axis=1)
+
+
+def _triangle(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _independent(columns: Array) -> list[int]:

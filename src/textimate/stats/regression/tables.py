@@ -76,10 +76,10 @@ class RegressionTable(Result):
         if not several:
             return [*sections, Section("For a paper", tables=tables, notes=[self._note()])]
         tests = self.tidy().drop_nulls("q_value")
+        plain_count, corrected_count = ((tests[name] < 0.05).sum() for name in ("p_value", "q_value"))
         finding = (
-            f"Of {tests.height} terms in {len(self.models)} models, {(tests['p_value'] < 0.05).sum()} "
-            f"have p below 0.05, and {(tests['q_value'] < 0.05).sum()} stay below it after Benjamini and "
-            "Hochberg's correction for many tests."
+            f"Across {len(self.models)} models, p is below 0.05 for {plain_count} of {tests.height} terms, "
+            f"and for {corrected_count} after Benjamini and Hochberg's correction for many tests."
         )
         return [
             Section(
@@ -158,7 +158,12 @@ class RegressionTable(Result):
             else "; ".join(f"{name} {kind}" for name, kind in kinds.items())
         )
         stars = " * p < 0.05, ** p < 0.01, *** p < 0.001." if self.stars else ""
-        return f"Standard errors in parentheses: {errors}.{stars}"
+        corrected = [name for name, model in self.models.items() if model.correction]
+        which = (
+            "Estimates in " + ", ".join(corrected) if len(self.models) > 1 else "The first column's estimates"
+        )
+        measured = f" {which} are corrected for measurement error with the coded rows." if corrected else ""
+        return f"Standard errors in parentheses: {errors}.{measured}{stars}"
 
     def _chart(self) -> Figure:
         terms = self.tidy().drop_nulls("q_value")["term"].unique(maintain_order=True).head(30).to_list()
