@@ -1,4 +1,4 @@
-"""F1 of the default and the fine-tuned classifier on test splits, beside a balanced TF-IDF logistic regression."""
+"""Test F1 of the default and the fine-tuned classifier, beside a balanced TF-IDF logistic regression."""
 
 from __future__ import annotations
 

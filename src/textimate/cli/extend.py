@@ -20,8 +20,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="NAME,...",
-            help="default, classical, blend, ridge, lasso, svm, naive_bayes, keyness, forest, multilabel_forest, "
-            "transformer[:MODEL], zero_shot[:MODEL], pretrained:MODEL, or none with --measure.",
+            help="default, classical, blend, ridge, lasso, svm, naive_bayes, keyness, forest, "
+            "multilabel_forest, transformer[:MODEL], zero_shot[:MODEL], pretrained:MODEL, or none.",
         ),
     ] = None,
     measure: options.Measures = None,

@@ -198,8 +198,9 @@ def _sampling_cautions(data: pl.DataFrame, parts: Sequence[Extended], plan: Prot
     ]
     if apart:
         cautions.append(
-            f"The coded rows do not look like a random sample: they score unlike the others on {', '.join(apart)}. "
-            "If they were handpicked, these shares are biased. Draw texts with `textimate sample`."
+            "The coded rows do not look like a random sample: they score unlike the others on "
+            f"{', '.join(apart)}. If they were handpicked, these shares are biased. Draw texts with "
+            "`textimate sample`."
         )
     return cautions
 

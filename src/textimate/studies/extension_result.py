@@ -161,10 +161,10 @@ class Extension(Result):
             told.append(
                 f"{row['term']} {row['estimate']:{form}} ({row['low']:{form}} to {row['high']:{form}})"
             )
-        human = np.any([np.isfinite(part.human).any(axis=1) for part in self.questions], axis=0).sum()
+        human = max(part.classifier.n_texts_ for part in self.questions)
         modelled = max(part.modelled for part in self.questions)
         finding = (
-            f"People coded {count_of(int(human), 'text')}, and a classifier {modelled:,}. Corrected estimates, "
+            f"People coded {count_of(human, 'text')}, and a classifier {modelled:,}. Corrected estimates, "
             f"with 95% intervals{', the largest first' * (overall.height > 1)}: {'; '.join(told)}."
         )
         notes = [

@@ -188,7 +188,7 @@ class Classifier(Measure):
         if folds:
             sentences.append(
                 f"For estimates, each text fell in one of {folds} folds by a hash of its "
-                f"{'group' if self.grouped_ else 'text'}, and was scored by the model that left that fold out."
+                f"{'group' if self.grouped_ else 'text'}, and was scored by the model without that fold."
             )
         return " ".join(sentences)
 

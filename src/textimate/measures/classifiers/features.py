@@ -7,7 +7,8 @@ serves many folds. Arrays run (texts or features, models, labels).
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -31,7 +32,7 @@ class Block(Protocol):
 
 @dataclass(frozen=True)
 class Tfidf:
-    """(1 + ln tf) x IDF in rows of length 1. With `spelling`, the features are the words' character n-grams."""
+    """(1 + ln tf) x IDF in rows of length 1. With `spelling`, of the words' character n-grams."""
 
     counts: csr_matrix
     spelling: csr_matrix | None
@@ -75,9 +76,13 @@ class Tfidf:
         emphasis *= (squares * texts).sum(axis=0) / np.maximum((emphasis * texts).sum(axis=0), _FLAT)
         return replace(self, emphasis=emphasis)
 
+    @cached_property
+    def _turned(self) -> tuple[Any, Any]:
+        return self.counts.T, None if self.spelling is None else self.spelling.T
+
     def weights(self, duals: Array, models: slice) -> Array:
-        sums = self.counts.T @ _flat(duals * self.row_scales[:, models, None])
-        sums = sums if self.spelling is None else self.spelling.T @ sums
+        sums = self._turned[0] @ _flat(duals * self.row_scales[:, models, None])
+        sums = sums if self.spelling is None else self._turned[1] @ sums
         sums = sums.reshape(len(sums), *duals.shape[1:])
         sums *= self.idf[:, models, None] ** 2 if self.emphasis is None else self.emphasis
         return sums

@@ -35,7 +35,7 @@ class Task:
     seed: int = 0
 
     def cell_weights(self, models: slice | int, *, balance: float = 0.0) -> Array:
-        """(models, texts, labels): 0 where a model may not look. At a `balance` of 1 both sides weigh alike."""
+        """(models, texts, labels): 0 where a model may not look. A `balance` of 1 evens out yes and no."""
         seen = (self.train[models][..., None] & np.isfinite(self.y)).astype(np.float32)
         if not balance or self.scheme.kind == "continuous":
             return seen

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array
@@ -17,19 +18,18 @@ from textimate.measures.classifiers.corpus import Corpus
 from textimate.measures.classifiers.features import Block, Dense, Tfidf, spelling_of
 from textimate.measures.classifiers.learner import Learner, State, Task, WordLearner
 from textimate.measures.classifiers.scheme import Scheme
-from textimate.measures.classifiers.solver import Loss, solve
+from textimate.measures.classifiers.solver import Loss, fit_linear
 from textimate.represent.encoder import Encoder
 from textimate.represent.encoder_chunks import unit_length
 from textimate.text.tokenizer import Tokenizer
 
-_COLUMNS_TOGETHER = 24
-_INTERCEPT = 4.0
-"""The square of the constant feature. It is large, so the intercept is hardly penalised."""
+_COLUMNS_TOGETHER = 32
 _VECTOR_SIZE = 1.0
 _SCORE_SIZE = 0.3
 _BALANCE = 0.5
 _WITH_PUNCTUATION = Tokenizer(punctuation=True)
 _ONLY = slice(0, 1)
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +82,10 @@ class Blend(Learner):
             vectors = corpus.vectors(state["encoder"])
             parts["vector"] = Dense.learned(unit_length(vectors), task.train, _VECTOR_SIZE, standardize=False)
         if self.features:
-            parts["score"] = Dense.learned(self._numbers(corpus), task.train, _SCORE_SIZE, standardize=True)
+            state["score_columns"] = [_numeric_columns(corpus, measure) for measure in self.features]
+            parts["score"] = Dense.learned(
+                self._numbers(corpus, state), task.train, _SCORE_SIZE, standardize=True
+            )
         learned, scores = fit_blocks(parts, task, self.c, "logistic", favour_rare=True)
         return state | learned, scores
 
@@ -103,17 +106,19 @@ class Blend(Learner):
                 unit_length(corpus.vectors(state["encoder"])), state["vector_centres"][model]
             )
         if self.features:
-            parts["score"] = Dense.frozen(self._numbers(corpus), state["score_centres"][model])
+            parts["score"] = Dense.frozen(self._numbers(corpus, state), state["score_centres"][model])
         return score_blocks(parts, state, model)
 
-    def _numbers(self, corpus: Corpus) -> Array:
-        columns = []
-        for measure in self.features:
-            scores = corpus.scores(measure).select(pl.selectors.numeric() | pl.selectors.boolean())
-            if not scores.width:
-                raise TextimateError(f"{type(measure).__name__} gives no numbers, so it cannot be a feature.")
-            columns.append(scores.cast(pl.Float64).to_numpy())
-        return np.hstack(columns)
+    def _numbers(self, corpus: Corpus, state: State) -> Array:
+        tables = zip(map(corpus.scores, self.features), state["score_columns"], strict=True)
+        return np.hstack([table[names].cast(pl.Float64).to_numpy() for table, names in tables])
+
+
+def _numeric_columns(corpus: Corpus, measure: Any) -> list[str]:
+    names = corpus.scores(measure).select(pl.selectors.numeric() | pl.selectors.boolean()).columns
+    if not names:
+        raise TextimateError(f"{type(measure).__name__} gives no numbers, so it cannot be a feature.")
+    return names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,31 +164,25 @@ def fit_blocks(
     y = np.nan_to_num(task.y)[:, None]
 
     def fit(models: slice) -> tuple[Array, State]:
-        costs = np.ascontiguousarray(
-            task.cell_weights(models, balance=_BALANCE * favour_rare).swapaxes(0, 1), np.float32
-        )
-        own = dict(parts)
+        cells = task.cell_weights(models, balance=_BALANCE * favour_rare)
+        cells, own = np.ascontiguousarray(cells.swapaxes(0, 1), np.float32), dict(parts)
         for name, part in parts.items():
             if favour_rare and loss != "squared" and isinstance(part, Tfidf):
-                own[name] = part.emphasised(
-                    *(np.float32(1) * ((costs > 0) & (y == side)) for side in (1, 0)), models
-                )
+                yes, no = (((cells > 0) & (y == side)).astype(np.float32) for side in (1, 0))
+                own[name] = part.emphasised(yes, no, models)
 
         def gram(duals: Array) -> Array:
             total = sum(part.apply(part.weights(duals, models), models) for part in own.values())
-            return (total + _INTERCEPT * duals.sum(axis=0)).astype(np.float32, copy=False)
+            return np.asarray(total, np.float32)
 
-        # Solving for a code less its mean keeps the digits of one that is far from 0.
-        mean = (costs * y).sum(axis=0) / np.maximum(costs.sum(axis=0), 1e-9) * (loss == "squared")
-        target = (y - mean if loss == "squared" else y).astype(np.float32)
-        duals, fitted = solve(gram, target, np.float32(c) * costs, loss)
-        kept = {"bias": mean + _INTERCEPT * duals.sum(axis=0, dtype=np.float64)}
+        duals, bias, fitted = fit_linear(gram, y, cells, c, loss)
+        kept = {"bias": bias}
         for name, part in own.items() if models.start < task.keep else ():
             kept[f"{name}_weights"] = part.weights(duals, models).swapaxes(0, 1)
-        return (fitted + mean).swapaxes(0, 1), kept
+        return fitted.swapaxes(0, 1), kept
 
     together = min(max(1, _COLUMNS_TOGETHER // y.shape[2]), -(-len(task.train) // 2))
-    with threadpool_limits(1, "blas"):
+    with _thread_pools().limit(limits=1, user_api="blas"):
         scores, kept = zip(*parallel_map(fit, blocks(len(task.train), together)), strict=True)
     state = {key: np.concatenate([some[key] for some in kept if key in some])[: task.keep] for key in kept[0]}
     for name, part in parts.items():

@@ -16,19 +16,49 @@ from textimate.core.frames import Array
 
 Loss = Literal["logistic", "hinge", "squared"]
 
-_TOLERANCE = 2e-3
+_INTERCEPT = 0.1
+"""The square of the constant feature, which moves the intercept from that of a model without features."""
+_TOLERANCE = 5e-3
 _MOST_STEPS = 300
 _LINE_STEPS = 8
 _LINE_TOLERANCE = 0.1
 _TINY = np.float32(1e-30)
 
 
-def solve(gram: Callable[[Array], Array], y: Array, costs: Array, loss: Loss) -> tuple[Array, Array]:
-    """Minimise the sum of costs x loss(y, f) + |w|^2 / 2, where f = Xw, w = X'a and `gram(a)` = XX'a.
+def fit_linear(
+    gram: Callable[[Array], Array], y: Array, cells: Array, c: float, loss: Loss
+) -> tuple[Array, Array, Array]:
+    """Minimise c x the sum of cells x loss(y, f), plus |w|^2 / 2. It returns a, b and f.
 
-    Texts run along the first axis. It returns a and f.
+    Here f = Xw + b, w = X'a and `gram(a)` = XX'a. Texts run along the first axis.
     """
-    duals, fitted = np.zeros_like(costs), np.zeros_like(costs)
+    total = cells.sum(axis=0, dtype=np.float64)
+    shares, sums = (cells / np.maximum(total, 1e-9)).astype(np.float32), (cells * y).sum(axis=0)
+    start = sums / np.maximum(total, 1e-9)
+    if loss != "squared":
+        start = np.log((sums + 0.5) / (total - sums + 0.5)) if loss == "logistic" else 2 * start - 1
+
+    def centred(duals: Array) -> Array:
+        """The same for features less their means. That takes out the direction that slows the search most."""
+        lift = duals.sum(axis=0)
+        image = gram(duals - shares * lift)
+        return image + (_INTERCEPT * lift - _dot(shares, image))
+
+    # Solving for a scale less its mean keeps the digits of one that is far from 0.
+    target, first = (y - start, np.zeros_like(start)) if loss == "squared" else (y, start)
+    fitted = np.broadcast_to(first, cells.shape).astype(np.float32, order="C")
+    duals = _conjugate_gradients(centred, target.astype(np.float32), np.float32(c) * cells, fitted, loss)
+    lift = duals.sum(axis=0)
+    duals -= shares * lift
+    image = gram(duals)
+    bias = start + _INTERCEPT * lift - _dot(shares, image)
+    return duals, bias, image + bias
+
+
+def _conjugate_gradients(
+    gram: Callable[[Array], Array], y: Array, costs: Array, fitted: Array, loss: Loss
+) -> Array:
+    duals = np.zeros_like(costs)
     direction = moved = last_image = np.zeros_like(costs)
     slope, curve = _derivatives(fitted, y, loss)
     last_norm = first_norm = np.float32(1)
@@ -54,7 +84,7 @@ def solve(gram: Callable[[Array], Array], y: Array, costs: Array, loss: Loss) ->
         duals += length * direction
         fitted += length * moved
         last_image, last_norm = image, norm
-    return duals, fitted
+    return duals
 
 
 def _line_search(

@@ -65,7 +65,8 @@ class NaiveBayes(WordLearner):
 @dataclass(frozen=True, kw_only=True)
 class Lasso(Ridge):
     def describe(self, state: State) -> str:
-        return f"a lasso regression (Tibshirani 1996; C = {self.c:g}) on TF-IDF weights of {self._terms_phrase()}"
+        terms = self._terms_phrase()
+        return f"a lasso regression (Tibshirani 1996; C = {self.c:g}) on TF-IDF weights of {terms}"
 
     def _train(self, corpus: Corpus, task: Task) -> tuple[State, Array]:
         counts, terms = corpus.counts(self.tokenizer, self.ngrams)
@@ -101,7 +102,9 @@ class Lasso(Ridge):
             # Scaled so that the same C suits a code on any scale.
             penalty = (1.0 if logistic else 2 * codes[known].std() or 1.0) / self.c
             starts, rows = columns.indptr.astype(np.int32), columns.indices.astype(np.int32)
-            lasso(starts, rows, columns.data, codes[known], float(penalty), logistic, found)
+            mean = 0.0 if logistic else codes[known].mean()
+            lasso(starts, rows, columns.data, codes[known] - mean, float(penalty), logistic, found)
+            found[-1] += mean
         return weights.T
 
 

@@ -18,6 +18,7 @@ from textimate.validation.comparison import charts
 from textimate.validation.comparison.judging import METRIC_WORDS, Metric
 from textimate.validation.comparison.trials import COSTLY_FOLDS
 
+_DIFFERENCES = ("difference", "difference_low", "difference_high")
 _WEAK_F1 = 0.5
 _MOST_CHARTED = 40
 
@@ -87,7 +88,8 @@ class Comparison(Result):
         close = [row["method"] for row in rivals.iter_rows(named=True) if not self._behind(row)]
         finding = (
             f'Cross-validation chose "{self.winner}". On {count_of(self.counts["holdout"], "held-out text")} '
-            f"its {self._metric} is {_spanned(top)}, against {_number(constant['estimate'])} for ignoring the text."
+            f"its {self._metric} is {_spanned(top)}, against {_number(constant['estimate'])} "
+            "for ignoring the text."
         )
         if close:
             finding += f" The holdout does not show it to be better than {', '.join(close)}."
@@ -100,14 +102,24 @@ class Comparison(Result):
         shown = self.leaderboard.drop(
             "std_error", "true_positives", "false_positives", "missed", strict=False
         )
+        shown = shown.drop(_DIFFERENCES)
+        paired = self.leaderboard[1:].select("method", *_DIFFERENCES)
         notes = [
-            f"estimate is the {self._metric} on the holdout, and difference is that less the winner's."
+            f"estimate is the {self._metric} on the holdout."
             + " Subset accuracy is the share of texts with every label right." * (self.kind != "continuous"),
             self.describe(),
         ]
         every = Section("Every variant", tables={"Every variant": self.variants})
         drawn = partial(charts.leaderboard_chart, self.leaderboard, self._metric)
-        return Section("Methods", finding, [drawn], {"Leaderboard": shown}, notes, cautions, details=[every])
+        return Section(
+            "Methods",
+            finding,
+            [drawn],
+            {"Leaderboard": shown, "Paired differences from the winner": paired},
+            notes,
+            cautions,
+            details=[every],
+        )
 
     def _behind(self, row: Mapping[str, Any]) -> bool:
         low, high = row["difference_low"], row["difference_high"]
@@ -122,7 +134,7 @@ class Comparison(Result):
             finding = f"The winner's {word} " + (
                 f"runs from {worst} to {best}." if judged.height > 1 else f"is {best}."
             )
-        cautions = [f'"{label}" is in no score: it has only {lack}.' for label, lack in self.too_rare.items()]
+        cautions = [f'"{label}" is too rare to judge ({lack}).' for label, lack in self.too_rare.items()]
         if weak := judged.filter(pl.col(score) < _WEAK_F1)["label"].to_list():
             cautions.append(
                 f"Do not trust single texts' codes for: {', '.join(weak)} ({word} under {_WEAK_F1})."
@@ -176,7 +188,8 @@ class Comparison(Result):
             f'"{whole["method"]}" changed by {change}.'
         )
         notes = [
-            "By cross-validation on one random ordering of the texts. More codes always narrow the corrected intervals."
+            "By cross-validation on one random ordering of the texts. "
+            "More codes always narrow the corrected intervals."
         ]
         folded = Section("As a table", tables={"Learning curve": self.learning_curve})
         drawn = partial(charts.curve_chart, self.learning_curve, self._metric)
@@ -189,7 +202,10 @@ class Comparison(Result):
             f"With the winner, a corrected interval is about {ratio:.0%} as wide as one from the codes alone."
         )
         if ratio > 0.995 > vast:
-            finding = f"Nearly every text is coded. In a far larger corpus, the winner would shrink intervals to {vast:.0%}."
+            finding = (
+                "Nearly every text is coded. In a far larger corpus, a corrected interval would be about "
+                f"{vast:.0%} as wide as one from the codes alone."
+            )
         notes = [
             "Means over the labels, for a simple random sample. A weak method costs width, not validity."
         ]
@@ -203,7 +219,8 @@ class Comparison(Result):
             return None
         table = self.preprocessing.sort(pl.col("estimate").abs(), descending=True, nulls_last=True)
         most = table.row(0, named=True)
-        finding = f'The largest effect on {self._metric} is {_spanned(most, "+.3f")}: "{most["step"]}" with {most["method"]}.'
+        change = _spanned(most, "+.3f")
+        finding = f'The largest effect on {self._metric} is {change}: "{most["step"]}" with {most["method"]}.'
         drawn = partial(charts.steps_chart, self.preprocessing, self._metric)
         folded = Section("As a table", tables={"Preprocessing": self.preprocessing})
         return Section("Stop words and lemmas", finding, [drawn], details=[folded])

@@ -49,8 +49,8 @@ def units_of(texts: pl.Series, groups: pl.Series | None) -> Array:
     if len(sizes) < _FEWEST_UNITS or (groups is not None and sizes.max() > len(units) / 2):
         raise TextimateError(
             f"Equal texts and groups must stay together, which leaves {count_of(len(sizes), 'set')} of rows, "
-            f"the largest with {sizes.max():,} of {len(units):,}. That cannot be split. Use a finer group, or "
-            'drop the stock answers, such as "none", that tie groups together.'
+            f"the largest with {sizes.max():,} of {len(units):,}. That cannot be split. Use a finer group, "
+            'or drop the stock answers, such as "none", that tie groups together.'
         )
     return units
 
@@ -97,9 +97,8 @@ def shifted_rows(values: pl.Series, chosen: Any, share: float) -> tuple[Array, s
         # A year or a month is the start of a date.
         found = (keys.str.starts_with(key) if values.dtype.is_temporal() else keys == key).fill_null(False)
         if not found.any():
-            raise TextimateError(
-                f'No coded row has "{key}" in "{values.name}". {suggest(key, keys.drop_nulls().unique().sort())}'
-            )
+            hint = suggest(key, keys.drop_nulls().unique().sort())
+            raise TextimateError(f'No coded row has "{key}" in "{values.name}". {hint}')
         rows |= found.to_numpy()
     return rows, f'"{values.name}" is {" or ".join(wanted)}'
 

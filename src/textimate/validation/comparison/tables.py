@@ -76,7 +76,9 @@ def label_table(
         "examples": (np.isfinite(coded.y) if scale else coded.y == 1).sum(axis=0),
         "mean" if scale else "prevalence": coded.means(coded.y, coded.weights > 0),
     } | ({"coder_alpha": [alphas.get(label, np.nan) for label in labels]} if alphas else {})
-    own = by_label.filter(method=winner).drop("method")
+    own = by_label.filter(method=winner).drop(
+        "method", "true_positives", "false_positives", "missed", strict=False
+    )
     return pl.DataFrame(table).fill_nan(None).join(own, on="label", how="left", maintain_order="left")
 
 
@@ -85,9 +87,8 @@ def agreement(
 ) -> dict[str, float]:
     """Krippendorff's alpha for each label whose single coders' columns are known."""
     if unknown := [name for name in coders if name not in names]:
-        raise TextimateError(
-            f'There are coders for "{unknown[0]}", which is not among the labels. {suggest(unknown[0], names)}'
-        )
+        hint = suggest(unknown[0], names)
+        raise TextimateError(f'There are coders for "{unknown[0]}", which is not among the labels. {hint}')
     alphas, level = {}, _level(scheme)
     for name in names:
         own = [column(data, each) for each in coders.get(name) or coder_columns(data, name).values()]

@@ -47,7 +47,7 @@ class Variant:
         """Its settings, as they read in a table."""
         if self.method == "per_label":
             return ", ".join(f"{label}: {method}" for label, (method, _) in self.settings["methods"].items())
-        words = {"stop_words": "no stop words", "lemmas": "lemmas"}
+        words = {"stop_words": "stop words dropped", "lemmas": "lemmas"}
         parts = [
             words[key] * value
             if key in words
