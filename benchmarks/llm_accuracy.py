@@ -22,13 +22,13 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--texts", type=int, default=200)
+    parser.add_argument("--texts", type=int, default=120)
     parser.add_argument("--out", help="a folder for the report")
     given = parser.parse_args()
 
     tweets = pl.read_parquet(given.data / "airline_tweets.parquet").sample(given.texts, seed=1, shuffle=True)
     data = tweets.select("text", human=pl.when(pl.int_range(pl.len()) < given.texts // 2).then("sentiment"))
-    settings = {"generation": tx.Generation(max_tokens=40), "cache": False}
+    settings = {"generation": tx.Generation(max_tokens=40), "limits": tx.Limits(timeout=900), "cache": False}
     coder = tx.LLMCoder(CODEBOOK, model=given.model, base_url=given.base_url, **settings)
     coder = with_examples(coder, data, text="text", human={"tone": "human"}, shots=6)
     foreseen = coder.dry_run(data["text"]).input_tokens

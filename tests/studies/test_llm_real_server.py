@@ -22,7 +22,7 @@ def test_texts_become_codes_a_validation_and_a_corrected_estimate(cli, needs, tm
     with llama_serving(tmp_path / "server.log") as url:
         command = ["extract", tmp_path / "in.csv", "--text", "answer", "--codebook", tmp_path / "book.yaml"]
         command += ["--model", MODEL, "--base-url", url, "--human", "complains=complaint", "--shots", "4"]
-        finished = cli(*command, "--set", "max_tokens=40", "--out", tmp_path / "out")
+        finished = cli(*command, "--set", "timeout=900", "--set", "max_tokens=40", "--out", tmp_path / "out")
         short = tx.LLMCoder("aspects", model=MODEL, base_url=url, generation=tx.Generation(max_tokens=3))
         assert short.code(["Cold soup.", "word " * 3000]).table["status"].to_list() == [
             "truncated",

@@ -52,7 +52,7 @@ def command(
             given["generation"].setdefault("temperature", 1.0)
         short = len({Path(book).stem for book in codebook}) == len(codebook)
         coders = {
-            f"{Path(book).stem if short else book}, {name}": llm.coder_from(
+            f"{Path(book).stem if short else book} by {name}": llm.coder_from(
                 book, name, given | {"instructions": instructions}
             )
             for book, name in itertools.product(codebook, model)

@@ -68,6 +68,6 @@ def store_name(*identity: object) -> str:
 
 def _unusable(path: Path | None, error: Exception) -> TextimateError:
     return TextimateError(
-        f"Cannot use the cache {path}: {error}. Set TEXTIMATE_CACHE to a folder that you can write to, "
-        "or delete that file if it is damaged."
+        f"Cannot use the cache {path}: {error}. Choose a place that you can write to (TEXTIMATE_CACHE), "
+        "or delete that file if it is a damaged cache."
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from keyword import iskeyword
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -66,10 +67,7 @@ class Extraction(Result):
 
     def sections(self) -> list[Section]:
         checks = [section for check in self.validations.values() for section in check.sections()]
-        estimates = [
-            replace(estimate.sections()[0], title=f"Corrected estimate of {name}")
-            for name, estimate in self.estimates.items()
-        ]
+        estimates = [_estimate_section(name, estimate) for name, estimate in self.estimates.items()]
         return [
             self.coding.run_section(),
             *estimates,
@@ -153,7 +151,7 @@ def extract(
     for name, codes in human.items():
         try:
             validations[codes] = validate(
-                result.scored.filter(~shown), codes, {"The model": names[name]}, text=text, by=by, **design
+                result.scored.filter(~shown), codes, {"the model": names[name]}, text=text, by=by, **design
             )
             unseen = result.scored.with_columns(result.scored[names[name]].set(shown, None))
             estimates[codes] = _corrected(unseen, codes, names[name], by, design)
@@ -207,8 +205,35 @@ def _corrected(
         table = table.with_columns(table[score].cast(pl.Int64))
     if design["probability"] is None and waves.PROBABILITY in table.columns:
         design = {**design, "probability": waves.PROBABILITY}
-    formula = f"`{plain[codes]}` ~ " + (f"0 + C(`{plain[by]}`)" if by else "1")
+    terms = {
+        name: new if new.isidentifier() and not iskeyword(new) else f"`{new}`" for name, new in plain.items()
+    }
+    groups = (
+        "1"
+        if by is None
+        else f"0 + {terms[by]}"
+        if table[plain[by]].dtype == pl.String
+        else f"0 + C({terms[by]})"
+    )
+    formula = f"{terms[codes]} ~ {groups}"
     return regress(formula, table, predicted={plain[codes]: score}, **design)
+
+
+def _estimate_section(name: str, estimate: Regression) -> Section:
+    section = replace(estimate.sections()[0], title=f"Corrected estimate of {name}")
+    rows = estimate.tidy().drop_nulls(["estimate", "low", "high"]).to_dicts()
+    if len(rows) < 2:
+        return section
+    # Each term is a group's or a class's own level, so a test against zero would say nothing.
+    levels = [
+        f"{row['term'].removesuffix(': Intercept')} {row['estimate']:.3f} ({row['low']:.3f} to {row['high']:.3f})"
+        for row in rows
+    ]
+    more = "; and more below" * (len(rows) > 6)
+    return replace(
+        section,
+        finding=f"Corrected for the model's errors, with 95% intervals: {'; '.join(levels[:6])}{more}.",
+    )
 
 
 def _share_chart(shares: pl.DataFrame) -> Figure:

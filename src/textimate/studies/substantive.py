@@ -57,5 +57,5 @@ def substantive_filter(
     coding = coder.code(texts.filter(held_out))
     checked = frame.filter(held_out).with_columns(coding.codes["substantive"].alias(score := f"{label}_llm"))
     return SubstantiveFilter(
-        coder, validate(checked, label, {"The model": score}, text=text), coding.archive_section()
+        coder, validate(checked, label, {"the model": score}, text=text), coding.archive_section()
     )

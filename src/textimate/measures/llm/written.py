@@ -61,7 +61,7 @@ def read_codebook(name_or_path: str) -> Mapping[str, Any]:
     except (yaml.YAMLError, RecursionError) as error:
         line = f" near line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise TextimateError(
-            f"{path.name} is not valid YAML{line}. Check the indentation, and put text that holds "
+            f"{path.name} is not valid YAML{line}. Indent with plain spaces, and put text that holds "
             "a colon in quotes."
         ) from error
 
@@ -94,7 +94,7 @@ def record_schema(fields: Any) -> Node:
 
 
 def _field_schema(name: str, field: Mapping[str, Any]) -> Node:
-    kind = str(field.get("type"))
+    kind = str(field.get("type")).lower()
     check_choice(f'The type of "{name}"', kind, _SETTINGS)
     check_keys(field, _COMMON + _SETTINGS[kind], f'The {kind} field "{name}"')
     description = str(field.get("description") or "").strip()
