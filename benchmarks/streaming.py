@@ -56,9 +56,7 @@ def on_dask(data: Path, source: Path) -> None:
             started, own = time.perf_counter(), time.process_time()
             rows = stream(data, source, cluster.scheduler_address)
             seconds, own = time.perf_counter() - started, time.process_time() - own
-        print(
-            f"{workers} workers: {rows / seconds:,.0f} texts/s; the command and scheduler used {own:.1f} CPU s"
-        )
+        print(f"{workers} workers: {rows / seconds:,.0f} texts/s; this process used {own:.1f} CPU s")
 
 
 def main() -> None:

@@ -22,7 +22,10 @@ def survey(tmp_path):
 
 def expected(*measures):
     data = tx.example()
-    return pl.concat([data, *(measure.transform(data["answer"]) for measure in measures)], how="horizontal")
+    scores = pl.concat([data, *(measure.transform(data["answer"]) for measure in measures)], how="horizontal")
+    return scores.with_columns(
+        pl.lit(m.fingerprint).alias(f"{type(m).__name__.lower()}_fingerprint") for m in measures
+    )
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet", "xlsx"])
@@ -51,7 +54,12 @@ def test_a_score_never_replaces_a_column_and_notices_are_summed(tmp_path):
         tx.score(
             tmp_path / "in.csv", text="t", measures=tx.Sentiment(), out=tmp_path / "out.csv", batch_rows=2
         )
-    assert tx.read(tmp_path / "out.csv").columns == ["sentiment", "t", "sentiment_score"]
+    assert tx.read(tmp_path / "out.csv").columns == [
+        "sentiment",
+        "t",
+        "sentiment_score",
+        "sentiment_fingerprint",
+    ]
     assert len(heard) == 2 and any("4 texts not in English" in str(warning.message) for warning in heard)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -152,11 +152,13 @@ class Dictionary(Measure):
             "drop": "A match within three words after a negation was not counted.",
             "flip": "A match within three words after a negation counted with the opposite sign.",
         }[self.negation]
+        dropped = 0 if isinstance(self.entries, Mapping) else len(self.entries) - len(lexicon.patterns)
+        pruning = f" Pruning dropped {count_of(dropped, 'other candidate')}." * bool(dropped)
         return (
             f"{(self.tokenizer or Tokenizer()).describe()} They were matched against a dictionary of "
             f"{count_of(len(lexicon.patterns), 'entry', 'entries')} in "
             f"{count_of(len(lexicon.names), 'category', 'categories')}, the longest phrase first and never "
-            f"across punctuation. The score is {_FORMULAS[self.score]}. {negation}"
+            f"across punctuation. The score is {_FORMULAS[self.score]}. {negation}{pruning}"
         )
 
     def __setattr__(self, name: str, value: Any) -> None:

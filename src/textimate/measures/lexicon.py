@@ -51,6 +51,7 @@ def entry_table(entries: Any) -> pl.DataFrame:
         table = as_frame(entries)
         if not {"category", "pattern"} <= set(table.columns):
             raise TextimateError('A table of entries needs the columns "category" and "pattern".')
+        table = table.filter(table["keep"].cast(pl.Boolean)) if "keep" in table.columns else table
         table = table if "weight" in table.columns else table.with_columns(weight=1.0)
         table = table.select(pl.col(name).cast(dtype, strict=False) for name, dtype in _SCHEMA.items())
     else:

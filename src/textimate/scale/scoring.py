@@ -13,6 +13,7 @@ from typing import Any
 
 import polars as pl
 
+from textimate.core.contract import provenance
 from textimate.core.disk import PathLike, atomic, refuse_overwrite
 from textimate.core.errors import TextimateError
 from textimate.core.frames import as_texts
@@ -67,7 +68,10 @@ def score(
         raise TextimateError("Scoring needs at least one measure, and batches of at least one row.")
     batches = table_batches(sources, text, batch_rows, read_options)
     first = next(batches)
-    task, shards, run = Task(by_name, first.columns), Shards(target, by_name, first.columns), Scoring(target)
+    task = Task(
+        by_name, first.columns, {name: provenance(one)["fingerprint"] for name, one in by_name.items()}
+    )
+    shards, run = Shards(target, task), Scoring(target)
     try:
         with dask_workers(task, scheduler) if scheduler else local_workers(task) as workers:
             whole = shards.fresh_output(target)

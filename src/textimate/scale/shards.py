@@ -6,25 +6,23 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from textimate.core.contract import Transformer, provenance
 from textimate.core.disk import atomic
 from textimate.core.version import __version__
-from textimate.scale.workers import Scored
+from textimate.scale.workers import Scored, Task
 
 
 class Shards:
     """A hidden folder beside the output. A shard is used again only by the very same job and texts."""
 
-    def __init__(self, out: Path, measures: Mapping[str, Transformer], taken: Sequence[str]) -> None:
+    def __init__(self, out: Path, task: Task) -> None:
         self.folder = out.with_name(f".{out.name}.unfinished")
         # Nothing shows whether a user's own measure has changed, so its shards are never used again.
-        prints = {name: provenance(one)["fingerprint"] or uuid.uuid4().hex for name, one in measures.items()}
-        self._job = json.dumps([__version__, prints, list(taken)]).encode()
+        prints = {name: known or uuid.uuid4().hex for name, known in task.fingerprints.items()}
+        self._job = json.dumps([__version__, prints, list(task.taken)]).encode()
 
     def name(self, texts: pl.Series) -> str:
         digest = hashlib.sha256(self._job)

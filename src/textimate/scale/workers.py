@@ -14,7 +14,7 @@ from textimate.core.contract import Transformer
 from textimate.core.errors import TextimateError, import_extra
 from textimate.core.notices import collected_notices
 from textimate.core.threads import cores
-from textimate.scale.columns import measure_columns
+from textimate.scale.columns import free_name, measure_columns
 
 Scored = tuple[pl.DataFrame, list[str]]
 """A batch's new columns, and the notices that scoring it gave."""
@@ -27,10 +27,17 @@ _CONNECT_SECONDS = 15
 class Task:
     measures: Mapping[str, Transformer]
     taken: Sequence[str]
+    fingerprints: Mapping[str, str | None]
+    """By measure. They go into the table, so that scores from different runs are never mixed unawares."""
 
     def __call__(self, texts: pl.Series) -> Scored:
         with collected_notices() as notices:
-            return measure_columns(self.measures, texts, self.taken), notices
+            scores = measure_columns(self.measures, texts, self.taken)
+        for name, fingerprint in self.fingerprints.items():
+            if fingerprint is not None:
+                column = free_name(f"{name}_fingerprint", [*self.taken, *scores.columns])
+                scores = scores.with_columns(pl.lit(fingerprint).alias(column))
+        return scores, notices
 
 
 @dataclass(frozen=True)
