@@ -41,6 +41,7 @@ class Encoder(Estimator):
     model: a sentence-transformers model on huggingface.co, a folder that holds one, or a server's model.
     revision: a commit of that model. A saved encoder records the one that it used.
     precision: "int8" is faster, and close to the exact vectors.
+    layers: stop after this many layers. Early ones keep more of the wording, and late ones the meaning.
     prefix: what goes before each text, or the name of one of the model's prompts. By default, its own.
     backend: "auto" needs PyTorch only for models that are not plain BERT. "torch" uses a GPU if there is one.
     cache: whether to keep vectors on disk, so that no text is encoded twice.
@@ -56,6 +57,7 @@ class Encoder(Estimator):
         *,
         revision: str | None = None,
         precision: Precision = "float32",
+        layers: int | None = None,
         prefix: str | None = None,
         backend: Engine = "auto",
         cache: bool = True,
@@ -66,6 +68,7 @@ class Encoder(Estimator):
         self.model = model
         self.revision = revision
         self.precision = precision
+        self.layers = layers
         self.prefix = prefix
         self.backend = backend
         self.cache = cache
@@ -94,6 +97,7 @@ class Encoder(Estimator):
         return (
             f"Texts were encoded with {model}"
             + (", with weights and activations rounded to integers" if self.precision == "int8" else "")
+            + ("" if self.layers is None else f", through its first {self.layers} layers")
             + (f', after the prefix "{self._prefix()}"' if self._prefix() else "")
             + (". Emails, phone numbers and account numbers were masked first" if self.mask else "")
             + ". A text longer than the model's window was cut into chunks, whose vectors were averaged."
@@ -118,14 +122,15 @@ class Encoder(Estimator):
     def _local(self) -> Iterator[tuple[Backend, Store]]:
         files, prefix = self._files(), self._prefix()
         with _loading:
-            backend = _local_model(files, prefix, self.precision, self.backend)
-        with self._store(type(backend).__name__, files.revision, self.precision, prefix) as store:
+            backend = _local_model(files, prefix, self.precision, self.backend, self.layers)
+        depth = () if self.layers is None else (self.layers,)
+        with self._store(type(backend).__name__, files.revision, self.precision, prefix, *depth) as store:
             yield backend, store
 
     @contextmanager
     def _served(self, texts: pl.Series) -> Iterator[tuple[Backend, Store]]:
-        if self.precision != "float32" or self.backend == "torch":
-            raise TextimateError('An encoder with a base_url takes neither "int8" nor "torch".')
+        if self.precision != "float32" or self.backend == "torch" or self.layers is not None:
+            raise TextimateError('An encoder with a base_url takes neither "int8" nor "torch" nor layers.')
         endpoint, model, prefix = as_endpoint(self.base_url), os.fspath(self.model), self._prefix()
         sample = next(iter(texts.drop_nulls().head(1)), "text")
         with (
@@ -200,10 +205,14 @@ def _fill(records: Array, texts: list[str], backend: Backend, store: Store | Non
             store.put((keys[row], records[row].tobytes()) for row in new)
 
 
-@lru_cache(maxsize=2)
-def _local_model(files: ModelFiles, prefix: str, precision: Precision, engine: Engine) -> Backend:
+@lru_cache(maxsize=4)
+def _local_model(
+    files: ModelFiles, prefix: str, precision: Precision, engine: Engine, layers: int | None
+) -> Backend:
     if engine == "auto" and (layout := layout_of(files)):
-        return OnnxModel(files, layout, prefix=prefix, precision=precision)
+        return OnnxModel(files, layout, prefix=prefix, precision=precision, layers=layers)
+    if layers is not None:
+        raise TextimateError(f'layers needs a plain BERT model and backend="auto". Drop it for {files.name}.')
     if precision == "int8":
         raise TextimateError(
             f'"int8" needs a plain BERT model and backend="auto". Use "float32" for {files.name}.'

@@ -73,12 +73,17 @@ class OnnxModel:
         prefix: str = "",
         precision: Precision = "float32",
         deltas: Mapping[str, Array] | None = None,
+        layers: int | None = None,
     ) -> None:
         from tokenizers import Tokenizer
 
         from textimate.represent.encoder_graph import bert_graph
 
         config, weights = files.settings("config.json"), _weights(files)
+        if layers is not None:
+            if layers not in range(config["num_hidden_layers"] + 1):
+                raise TextimateError(f"layers must be from 0 to {config['num_hidden_layers']}, not {layers}.")
+            config = config | {"num_hidden_layers": layers}
         for name, delta in (deltas or {}).items():
             weights[name] = weights[name] + delta.astype(np.float32)
         self.width, self.unit, self._layout = config["hidden_size"], layout.unit, layout
