@@ -157,12 +157,15 @@ def trials(plain: World) -> dict[str, dict[str, Trial]]:
             "text-to-text effect": partial(text_to_text, plain, undelivered="unsent"),
         },
         "power": {
-            "weak effect: verdict, interval rule": partial(
+            "clear effect: verdict, interval rule": partial(
                 verdict_and_interval_rule, replace(plain, effect=0.1)
             ),
             "crossover: interaction": partial(interaction, replace(plain, crossover=0.15)),
             "planted text-to-text effect": partial(
                 text_to_text, replace(plain, effect=0.05), undelivered="unsent"
+            ),
+            "weak effect: verdict, interval rule": partial(
+                verdict_and_interval_rule, replace(plain, effect=0.06)
             ),
         },
         "shortcuts": {
