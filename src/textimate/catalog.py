@@ -15,7 +15,9 @@ from textimate.core.errors import TextimateError, suggest
 from textimate.scale.columns import free_name
 
 CLASSES = {
+    "Aspects": "measures.aspects.measure",
     "Classifier": "measures.classifiers.classifier",
+    "Composite": "measures.composite",
     "ContentModel": "studies.content.model",
     "Dictionary": "measures.dictionary",
     "EmojiNetwork": "measures.emotions.network",
@@ -29,14 +31,19 @@ CLASSES = {
     "LLMCoder": "measures.llm.coder",
     "LSA": "represent.lsa",
     "Outcome": "studies.predictors",
+    "Query": "measures.query",
     "RatedEmotions": "measures.emotions.rated",
     "STM": "measures.topics.stm",
+    "SemanticAxis": "measures.axis",
     "SentenceLDA": "measures.topics.sentence",
     "Sentiment": "measures.sentiment",
+    "Stance": "measures.stance",
     "Statistics": "measures.statistics",
+    "Style": "studies.content.wording",
     "SupervisedLDA": "measures.topics.supervised",
     "Terms": "represent.terms",
     "Tokenizer": "text.tokenizer",
+    "WordVectors": "represent.word_vectors",
 }
 
 READY_MEASURES: dict[str, tuple[str, dict[str, Any]]] = {

@@ -137,3 +137,14 @@ def test_bad_input_is_one_message_and_exit_code_2(cli, tmp_path, survey, options
 def test_the_demo_says_that_it_is_synthetic(cli, tmp_path):
     assert "synthetic" in cli("demo", "--out", tmp_path).out
     assert "synthetic" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_topics_and_author_segments_join_the_report(survey):
+    data = survey.with_columns(writer=pl.col("id") % 150)
+    result = tx.analyze(data, text="answer", by="branch", author="writer", topics=5)
+    shares = (
+        result.scores.select(pl.sum_horizontal("^topic_.*$", ignore_nulls=False)).to_series().drop_nulls()
+    )
+    assert len(shares) == survey["answer"].count() and np.allclose(shares, 1)
+    assert result.table.filter(pl.col("score").str.starts_with("5: ")).height == 4
+    assert result.files()["authors.csv"].height == 150

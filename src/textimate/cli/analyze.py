@@ -28,6 +28,10 @@ def command(
     author: Annotated[
         str | None, typer.Option(metavar="COL", help="Segment these authors by their emotions.")
     ] = None,
+    topics: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="How many topics; 0 for none. By default it suits the texts."),
+    ] = None,
     read: options.Read = None,
 ) -> None:
     """Measure every text, compare groups, and report.
@@ -49,7 +53,7 @@ def command(
             "period": period,
             "cluster": cluster,
         }
-        settings |= {"human": codes, "probability": probability, "author": author}
+        settings |= {"human": codes, "probability": probability, "author": author, "topics": topics}
         result = analyze(data, measures=measures_named(measure or ()), **settings)
         asked = questions(file, **read_options(read)).get(text)
         title = f"{text}: {asked}" if asked else f'Analysis of "{text}"' + f" by {by}" * bool(by)

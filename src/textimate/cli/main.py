@@ -32,6 +32,17 @@ COMMANDS = (
     "components",
     "audit",
     "forecast",
+    "expand",
+    "composite",
+    "track",
+    "aspects",
+    "stance",
+    "axis",
+    "vectors",
+    "brands",
+    "conversations",
+    "duplicates",
+    "robustness",
 )
 
 

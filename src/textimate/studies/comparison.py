@@ -70,17 +70,25 @@ class ScoreComparison(Result):
                     *self.cautions,
                     *dict.fromkeys(text for one in self.means for text in one.cautions),
                 ],
-                details=[*[Section("The means", tables=main)] * long, *self.details()],
+                details=[*[Section("The means", tables=main)] * long, *self._details()],
             )
         ]
 
-    def details(self) -> list[Section]:
-        """The tables of differences and trends."""
-        found = []
-        if (differences := self._stacked("differences")).height:
-            note = "q_value allows for the number of pairs within each score (Benjamini and Hochberg 1995)."
-            tables = {self._caption("differences"): differences}
-            found.append(Section("Differences between groups", tables=tables, notes=[note]))
+    @property
+    def divides(self) -> bool:
+        """Whether there are groups or periods to compare."""
+        return self.parts.groups is not None or self.parts.periods is not None
+
+    def differences(self) -> list[Section]:
+        note = "q_value allows for the number of pairs within each score (Benjamini and Hochberg 1995)."
+        table = self._stacked("differences")
+        section = Section(
+            "Differences between groups", tables={self._caption("differences"): table}, notes=[note]
+        )
+        return [section] if table.height else []
+
+    def _details(self) -> list[Section]:
+        found = self.differences()
         if (trends := self._stacked("over_time")).height:
             caption = self._caption(f"by {self.parts.period_name}")
             found.append(Section(f"By {self.parts.period_name}", tables={caption: trends}))
@@ -107,7 +115,8 @@ class ScoreComparison(Result):
 
     def _finding(self, lead: Means) -> str:
         average = "Corrected with human codes, the mean of" if self.corrected else "The mean of"
-        sentences = [f"{average} {lead.score} is {_with_interval(lead.overall.row(0, named=True))}."]
+        name = f'"{lead.score}"' if " " in lead.score else lead.score
+        sentences = [f"{average} {name} is {_with_interval(lead.overall.row(0, named=True))}."]
         ranked = pl.DataFrame() if lead.by_group is None else lead.by_group.drop_nulls("low").sort("estimate")
         if ranked.height > 1 and ranked["estimate"].n_unique() > 1:
             low, high = ranked.row(0, named=True), ranked.row(-1, named=True)
@@ -169,7 +178,7 @@ class ScoreComparison(Result):
             for number, part in enumerate(table.partition_by("score", maintain_order=True)):
                 axes = figure.add_subplot(down, across, number + 1)
                 draw_intervals(axes, part, label="group")
-                axes.set_title(part["score"][0][:20])
+                axes.set_title(part["score"][0][:26], fontsize=9)
                 axes.locator_params(axis="x", nbins=3)
                 axes.tick_params(labelleft=number % across == 0, labelsize=8)
         return figure
