@@ -82,9 +82,9 @@ def main() -> None:
         )
         covered = (found[:, :, 2] <= truth) & (truth <= found[:, :, 3])
         print(
-            f"{setting.name}: coverage {covered.mean():.3f}; for the treated topic {covered[:, 0].mean():.3f}, "
-            f"truth {truth[0]:.3f}, mean {found[:, 0, 0].mean():.3f}, sd {found[:, 0, 0].std():.4f}, "
-            f"standard error {found[:, 0, 1].mean():.4f}",
+            f"{setting.name}: coverage {covered.mean():.3f}; for the treated topic "
+            f"{covered[:, 0].mean():.3f}, truth {truth[0]:.3f}, mean {found[:, 0, 0].mean():.3f}, sd "
+            f"{found[:, 0, 0].std():.4f}, standard error {found[:, 0, 1].mean():.4f}",
             flush=True,
         )
 

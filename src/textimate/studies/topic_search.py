@@ -58,11 +58,11 @@ class TopicSearch(Result):
         tried = self.criteria["k"].to_list()
         stability = self.criteria.filter(k=self.k)["stability"][0]
         notes = [
-            f"Each number was fitted {self.runs} times to {count_of(self.n_texts, 'text')}, with another seed and "
-            "another fifth of them held out. Perplexity is the surprise at held-out words. Stability is the mean "
-            "cosine between the matched topics of two runs, where 1 is identical.",
-            "No statistic gives the one right number. Read the topics of the neighbouring numbers too, and report "
-            "whether your conclusions hold there.",
+            f"Each number was fitted {self.runs} times to {count_of(self.n_texts, 'text')}, with another "
+            "seed and another fifth of them held out. Perplexity is the surprise at held-out words. "
+            "Stability is the mean cosine between the matched topics of two runs, where 1 is identical.",
+            "No statistic gives the one right number. Read the topics of the neighbouring numbers too, and "
+            "report whether your conclusions hold there.",
         ]
         cautions = [f"The topics change much from run to run (stability {stability:.2f})."] * (
             stability < 0.7
@@ -75,8 +75,8 @@ class TopicSearch(Result):
         return [
             Section(
                 "Number of topics",
-                f"Of {', '.join(map(str, tried))}, the suggestion is {self.k}: the fewest topics that predict "
-                "unseen texts about as well as any other number whose topics are stable and coherent."
+                f"Of {', '.join(map(str, tried))}, the suggestion is {self.k}: the fewest topics that "
+                "predict unseen texts about as well as any other number whose topics are stable and coherent."
                 + " It is the most that were tried, so more may do better."
                 * (self.k == tried[-1]),
                 [self._chart],
@@ -177,10 +177,11 @@ def _checked(ks: Iterable[int]) -> list[int]:
 
 
 def _folds(corpus: Corpus, seed: int) -> Array:
-    """Each text's fold, or -1 if it is left out. Copies share a fold, or they would flatter the perplexity."""
+    """Each text's fold, or -1 if it is left out. Copies share a fold, lest they flatter the fit."""
     if not can_search(corpus):
         raise TextimateError(
-            f"Comparing numbers of topics needs at least {FEWEST_TEXTS} different texts with words. Choose one number."
+            f"Comparing numbers of topics needs at least {FEWEST_TEXTS} different texts with words. Choose "
+            "one number."
         )
     distinct, copies = np.unique(row_hashes(corpus.counts), return_inverse=True)
     places = np.random.default_rng(seed).permutation(len(distinct))[copies]

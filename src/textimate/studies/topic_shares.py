@@ -16,7 +16,7 @@ from textimate.measures.topics.stm import STM
 from textimate.scale.columns import free_name
 from textimate.stats.formula import Design
 from textimate.studies.breakdown import Breakdown
-from textimate.studies.comparison import compare_scores
+from textimate.studies.comparison import ScoreComparison, compare_scores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,11 +47,12 @@ class MeanShares(Result):
         low, high = steady.filter(topic=topic).sort("estimate")[[0, -1]].iter_rows(named=True)
         finding = (
             f"Topic {topic} varies most, from {low['estimate']:.0%} ({low[self.over]}) to "
-            f"{high['estimate']:.0%} ({high[self.over]}). Where the intervals overlap widely, that may be chance."
+            f"{high['estimate']:.0%} ({high[self.over]}). Where the intervals overlap widely, that may be "
+            "chance."
         )
         limits = (
-            f"The chart shows up to {_CHARTED_TOPICS} topics and {_CHARTED_GROUPS} groups, and nothing that rests "
-            f"on fewer than {_FEWEST_A_POINT} texts."
+            f"The chart shows up to {_CHARTED_TOPICS} topics and {_CHARTED_GROUPS} groups, and nothing that "
+            f"rests on fewer than {_FEWEST_A_POINT} texts."
         )
         return [
             Section(
@@ -74,13 +75,20 @@ class MeanShares(Result):
         return interval_chart(table, "Mean share", label="topic", by="group", line=None)
 
 
+class _ShareComparison(ScoreComparison):
+    def sections(self) -> list[Section]:
+        return [
+            replace(section, finding=section.finding.replace("The mean of", "The mean share of topic", 1))
+            for section in super().sections()
+        ]
+
+
 def plain_comparisons(shares: pl.DataFrame, parts: Breakdown) -> dict[str, Result]:
     """For a model that knew nothing of the groups or dates."""
     found: dict[str, Result] = {}
     if parts.groups is not None:
-        found["by_group"] = compare_scores(
-            f"Topic shares by {parts.by}", shares, replace(parts, periods=None)
-        )
+        comparison = compare_scores(f"Topic shares by {parts.by}", shares, replace(parts, periods=None))
+        found["by_group"] = _ShareComparison(**vars(comparison))
     if parts.periods is not None:
         trends = compare_scores("", shares, replace(parts, groups=None)).means
         means = pl.concat(
@@ -111,12 +119,12 @@ def with_breakdown(
         and time not in known
         and (n := parts.periods.drop_nulls().n_unique()) > 1
     ):
-        name = free_name("period_number", data.columns)
+        name = free_name(time.replace("`", "") + "_number", data.columns)
         numbers = parts.periods.dt.epoch("s") / 86_400 if parts.periods.dtype.is_temporal() else parts.periods
         data = data.with_columns(numbers.alias(name))
         # Knots lie at quantiles, and coincide where one period holds a large part of the texts.
         crowded = (numbers.unique_counts() > len(numbers) / 4).any()
-        terms.append(f"C({name})" if n <= 6 else f"bs({name}, {3 if crowded else 5})")
+        terms.append(f"C({_quoted(name)})" if n <= 6 else f"bs({_quoted(name)}, {3 if crowded else 5})")
     return model.unfitted().set_params(prevalence="~ " + " + ".join(terms) if terms else None), data
 
 

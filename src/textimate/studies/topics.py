@@ -170,7 +170,7 @@ def _fit_options(model: TopicModel, table: pl.DataFrame, outcome: str | None) ->
 def _findings(
     summary: TopicSummary, scores: pl.DataFrame, table: pl.DataFrame, parts: Breakdown, *, fitted_here: bool
 ) -> dict[str, Result]:
-    """A structural model that was fitted elsewhere scored these texts blind to their covariates, as LDA does."""
+    """A structural model that was fitted elsewhere scored these texts blind to their covariates."""
     model, labels = summary.model, summary.labels
     if isinstance(model, STM) and model.prevalence and fitted_here:
         used = scores[model.names_[0]].is_not_null()

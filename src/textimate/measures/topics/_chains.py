@@ -89,7 +89,7 @@ def chains(
                         * start
                         / (start + stay * chances[max(sentence - 1, first), topic])
                     )
-                    # Half a step, because two sentences that follow each other's last move would swap for ever.
+                    # Half a step, or two sentences that follow each other's last move would swap for ever.
                     step = (drawn - fresh[sentence, topic]) / 2
                     fresh[sentence, topic] += step
                     moved += abs(step)

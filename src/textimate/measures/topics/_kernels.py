@@ -113,7 +113,7 @@ def expected_tables(owners: Array, counts: Array, chances: Array, prior: Array, 
     tables, one = np.zeros(width, np.float32), splat(1)
     for entry in range(len(owners)):
         row = owners[entry] * 2 * width
-        for _ in range(int(counts[entry]) if row >= 0 else 0):
+        for _ in range(int(min(counts[entry], 1000)) if row >= 0 else 0):
             for k in range(0, width, LANES):
                 chance = load(chances, entry * width + k) * splat(1 / WHOLE)
                 used, count = load(seen, row + k), load(seen, row + width + k)

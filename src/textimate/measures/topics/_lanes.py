@@ -74,7 +74,7 @@ def load(_: Any, array: Any, position: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, position: Any, values: Any) -> Any:
-    """Into a float32 or uint16 array. Returns what was stored, which in the second case is cut to whole numbers."""
+    """Into a float32 or uint16 array. Returns what was stored, which uint16 cuts to whole numbers."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)

@@ -100,7 +100,7 @@ def _evaluate(
     chances: Array,
     work: Array,
 ) -> float:
-    """The log posterior. Leaves each entry's chances, and in `work` the shares, expected counts and gradient."""
+    """The log posterior. Leaves the chances, and in `work` the shares, expected counts and gradient."""
     free, width = precision.shape
     highest, mass, value, length = np.float32(0), np.float32(0), 0.0, np.float32(0)
     for topic in range(free):
@@ -137,7 +137,7 @@ def _evaluate(
 def _invert_curvature(
     precision: Array, uses: Array, chances: Array, shares: Array, expected: Array, out: Array
 ) -> float:
-    """The inverse of the negative Hessian, by Gauss-Jordan elimination. Returns that Hessian's log determinant.
+    """Invert the negative Hessian by Gauss-Jordan elimination, and return its log determinant.
 
     Far from the mode it may not be positive definite. Its diagonal is then raised until it is.
     """

@@ -104,7 +104,7 @@ def topic_tokenizer(language: str = "en", *, stem: bool = False, drop: Collectio
 
 
 def from_texts(texts: Texts, tokenizer: Tokenizer | None, phrases: Collection[str] = ()) -> Corpus:
-    """With the phrases that the corpus shows, unless the tokenizer has its own, and pruning to suit its size."""
+    """With the corpus's phrases, unless the tokenizer has its own, and pruning to suit its size."""
     strings = as_texts(texts)
     plain = (tokenizer or Tokenizer(numbers=False)).unrefined()(strings)
     # What the fit does not see stays unknown to it, so new texts need no such step.
@@ -114,8 +114,8 @@ def from_texts(texts: Texts, tokenizer: Tokenizer | None, phrases: Collection[st
     tokens = tokenizer.refine(plain)
     if not len(tokens.ids):
         raise TextimateError(
-            f"No words are left in {count_of(len(strings), 'text')} once stop words, numbers and single letters "
-            "are removed, so there are no topics to find. Check that this is the right column."
+            f"No words are left in {count_of(len(strings), 'text')} once stop words, numbers and single "
+            "letters are removed, so there are no topics to find. Check that this is the right column."
         )
     terms = _pruning_for(tokens, tokenizer)
     return Corpus(terms.fit_transform(tokens), terms.vocabulary_, terms, strings)

@@ -15,6 +15,7 @@ from textimate.stats.formula import Design, level_codes, level_name
 from textimate.stats.regression.solve import orthonormal_basis, unidentified
 
 MOST_CONTENT_GROUPS = 20
+MOST_COEFFICIENTS = 6_000
 
 
 def one_row_each(data: Frame, n_texts: int) -> pl.DataFrame:
@@ -47,17 +48,31 @@ def complete_matrix(design: Design, table: pl.DataFrame, used: Array | None = No
     matrix = design.matrix(table.filter(used))
     if not (finite := np.isfinite(matrix).all(axis=0)).all():
         raise TextimateError(
-            f"{design.names[finite.argmin()]} is not a finite number in every row. Mend those rows or the formula."
+            f"{design.names[finite.argmin()]} is not a finite number in every row. Mend those rows or the "
+            "formula."
         )
     return matrix
+
+
+def prevalence_design(formula: str, table: pl.DataFrame, used: Array, k: int) -> tuple[Design, Array]:
+    if not isinstance(formula, str):
+        raise TextimateError(f'prevalence takes a formula, such as "~ party + bs(day, 5)", not {formula!r}.')
+    design = Design.fit(formula, table.filter(used))
+    if len(design.names) * (k - 1) > MOST_COEFFICIENTS:
+        raise TextimateError(
+            f"{len(design.names):,} columns of prevalence for {k} topics are over the limit of "
+            f"{MOST_COEFFICIENTS:,} coefficients. Use fewer terms, and check that numbers are not text."
+        )
+    return design, complete_matrix(design, table, used)
 
 
 def to_basis(matrix: Array, names: Sequence[str]) -> Array:
     """The square matrix by which the design's columns become orthogonal, with mean square 1."""
     if len(matrix) < len(names) or not names:
         raise TextimateError(
-            f"The prevalence formula has {count_of(len(names), 'column')}, which {count_of(len(matrix), 'text')} "
-            "cannot support. Use fewer terms, and check that numbers are not stored as text."
+            f"The prevalence formula has {count_of(len(names), 'column')}, which "
+            f"{count_of(len(matrix), 'text')} cannot support. Use fewer terms, and check that numbers are "
+            "not stored as text."
         )
     if (lost := unidentified(matrix)).any():
         tied = ", ".join(name for name, is_lost in zip(names, lost, strict=True) if is_lost)
@@ -72,7 +87,8 @@ def content_levels(table: pl.DataFrame, name: str, used: Array) -> list[str]:
     levels = tidy_labels(column(table, name).filter(used)).unique().sort()
     if not 2 <= len(levels) <= MOST_CONTENT_GROUPS:
         raise TextimateError(
-            f'content takes a column with 2 to {MOST_CONTENT_GROUPS} groups, but "{name}" has {len(levels):,}.'
+            f'content takes a column with 2 to {MOST_CONTENT_GROUPS} groups, but "{name}" has '
+            f"{len(levels):,}."
         )
     return [level_name(level) for level in levels]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, Frame, as_frame
 from textimate.core.notices import count_of
 from textimate.core.results import Result, keeps_frame_kind
-from textimate.core.sections import Section
+from textimate.core.sections import Section, section_text
 from textimate.core.threads import blocks
 from textimate.measures.topics.covariates import complete_matrix
 from textimate.measures.topics.starts import one_blas_thread
@@ -27,9 +27,10 @@ from textimate.stats.sandwich import Dependence, sandwich
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_COEFFICIENTS = 6_000
 _FEW_CLUSTERS = 20
 _CHARTED_TERMS = 4
+_LONGEST_TABLE = 30
+_SHARE_COLUMNS = (pl.col("estimate").clip(0, 1), "std_error", pl.col("low", "high").clip(0, 1))
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class TopicEffects(Result):
         rows = complete_matrix(self.design, as_frame(at))
         table = self._combinations(rows, [""] * len(rows))
         numbers = np.tile(np.arange(len(rows)), len(self.topics))
-        return table.select("topic", pl.Series("row", numbers), "estimate", "std_error", "low", "high")
+        return table.select("topic", pl.Series("row", numbers), *_SHARE_COLUMNS)
 
     @keeps_frame_kind
     def difference(self, first: Frame, second: Frame) -> Frame:
@@ -72,9 +73,11 @@ class TopicEffects(Result):
             [matrix[labels.eq_missing(level).to_numpy()].mean(axis=0) for level in levels[labels.name]]
         )
         table = self._combinations(rows, [""] * len(rows))
-        return table.select(
-            "topic", *pl.concat([levels] * len(self.topics)), "estimate", "std_error", "low", "high"
-        )
+        return table.select("topic", *pl.concat([levels] * len(self.topics)), *_SHARE_COLUMNS)
+
+    def __repr__(self) -> str:
+        """In a terminal, which cannot unfold the table."""
+        return section_text(replace(self.sections()[0], tables={"": self.tidy()}))
 
     def sections(self) -> list[Section]:
         table = self.tidy()
@@ -88,14 +91,16 @@ class TopicEffects(Result):
             f"{self.errors}, and carry the uncertainty of each text's shares. They take the topics as found. "
             "q_value allows for the number of tests. An effect is a cause only if it was assigned at random."
         ]
+        tables, is_long = {"Effects on topic shares": table}, table.height > _LONGEST_TABLE
         few = "clustered" in self.errors and self.df < _FEW_CLUSTERS
         return [
             Section(
                 "Effects on topic shares",
                 self._finding(table.filter(pl.col("term") != INTERCEPT), plain),
                 [partial(self._chart, table.filter(pl.col("term").is_in(shown)))],
-                {"Effects on topic shares": table},
+                {} if is_long else tables,
                 notes=notes,
+                details=[Section("Every coefficient", tables=tables)] * is_long,
                 cautions=[f"With only {self.df + 1:.0f} clusters, the intervals may be too narrow."] * few,
             )
         ]
@@ -106,11 +111,13 @@ class TopicEffects(Result):
         clear = tested.filter(pl.col("q_value") < 0.05)["topic"].n_unique()
         if not clear:
             return "No topic's share varies with the covariates by more than chance."
-        finding = f"The shares of {clear} of the {len(self.topics)} topics vary with the covariates by more than chance."
+        finding = (
+            f"In {clear} of {len(self.topics)} topics, the share varies with the covariates beyond chance."
+        )
         for row in plain.filter(pl.col("q_value") < 0.05).sort("p_value").head(1).iter_rows(named=True):
             finding += (
-                f" The clearest: {row['term']} goes with {100 * row['estimate']:+.3g} points of {row['topic']} "
-                f"(95% interval {100 * row['low']:+.3g} to {100 * row['high']:+.3g})."
+                f" The clearest: {row['term']} goes with {100 * row['estimate']:+.3g} points of "
+                f"{row['topic']} (95% interval {100 * row['low']:+.3g} to {100 * row['high']:+.3g})."
             )
         return finding
 
@@ -139,10 +146,11 @@ def regress_shares(
     """Each topic's coefficients on an orthonormal `basis`, their covariance, and the degrees of freedom.
 
     The outcome is each text's share at its posterior mode, whose averages match those of its expected
-    counts. (Draws from Laplace's approximation overstate rare topics, and so shrink effects.) A short text's share leans on the prior, whose
-    coefficients were estimated from the same texts, so a text has two influences on the regression: through
-    its own residual, and through those coefficients. The second comes from the stacked estimating equations,
-    with the observed information of Louis (1982). Leaving it out gives intervals that are far too narrow.
+    counts. (Draws from Laplace's approximation overstate rare topics, and so shrink effects.)
+
+    A short text's share leans on the prior, whose coefficients were estimated from the same texts. So a text
+    has two influences on the regression: through its own residual, and through those coefficients. The
+    second comes from the stacked estimating equations, with the observed information of Louis (1982).
     """
     (n_texts, width), free = basis.shape, len(precision)
     if n_texts <= width:

@@ -39,8 +39,9 @@ class IntrusionScores(Result):
         return [
             Section(
                 "Word intrusion",
-                f"Readers found the intruder in {self.found:.0%} of {count_of(self.answers, 'answer')}, where "
-                f"guessing finds {_CHANCE:.0%}. {clear} of {self.scores.height} topics did better than chance.",
+                f"Readers found the intruder in {self.found:.0%} of {count_of(self.answers, 'answer')}, "
+                f"where guessing finds {_CHANCE:.0%}. {clear} of {self.scores.height} topics did better than "
+                "chance.",
                 [lambda: interval_chart(self.scores, "Share that found it", label="topic", line=_CHANCE)],
                 {"Intruders found": self.scores},
             )
@@ -103,7 +104,8 @@ class Intrusion(Result):
             word = label_key(answer or "")
             if word and word not in shown[question]:
                 raise TextimateError(
-                    f'"{answer}" is not one of the words of question {question}. {suggest(word, shown[question])}'
+                    f'"{answer}" is not one of the words of question {question}. '
+                    f"{suggest(word, shown[question])}"
                 )
             marks.append((key[question][0], word == label_key(key[question][1]) if word else None))
         return marks
@@ -112,7 +114,7 @@ class Intrusion(Result):
 def intrusion_sheet(
     topics: Array, names: Sequence[str], vocabulary: Sequence[str], sets: int, seed: int
 ) -> Intrusion:
-    """Each question has five of a topic's ten top terms, and a top term of another that is rare in this one."""
+    """A question has five of a topic's ten top terms, and another topic's that is rare in this one."""
     if topics.shape[1] < 2 * _OWN_TERMS:
         raise TextimateError(f"Word intrusion needs at least 10 terms, but the model has {topics.shape[1]}.")
     chance = np.random.default_rng(seed)

@@ -203,12 +203,13 @@ class TopicModel(Measure):
             mend = "Ask for fewer topics, or add texts." if min(n_texts, n_terms) > 1 else "Add more texts."
             raise TextimateError(
                 f"Too few {'texts' if n_texts < k else 'terms'} for {k} topics: there are "
-                f"{count_of(n_texts, 'text')} with words to go by, and {count_of(int(n_terms), 'term')}. {mend}"
+                f"{count_of(n_texts, 'text')} with words to go by, and {count_of(int(n_terms), 'term')}. "
+                f"{mend}"
             )
         if k * corpus.counts.shape[1] > _MOST_CELLS:
             raise TextimateError(
-                f"{k} topics of {corpus.counts.shape[1]:,} terms are over the limit of {_MOST_CELLS:,} cells. "
-                "Prune the rare terms."
+                f"{k} topics of {corpus.counts.shape[1]:,} terms are over the limit of {_MOST_CELLS:,} "
+                "cells. Prune the rare terms."
             )
         return int(k)
 
@@ -221,7 +222,8 @@ class TopicModel(Measure):
         self.n_empty_ = corpus.counts.shape[0] - self.n_texts_
         if np.triu(quality.cosines(self.topic_terms_, self.topic_terms_), 1).max() > 0.995:
             notice(
-                "Some topics came out the same: these texts cannot tell so many apart. Ask for fewer, or add texts."
+                "Some topics came out the same: these texts cannot tell so many apart. Ask for fewer, or add "
+                "texts."
             )
         if wordless := self.n_empty_ - (0 if corpus.texts is None else corpus.texts.null_count()):
             notice(

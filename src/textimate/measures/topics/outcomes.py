@@ -33,7 +33,7 @@ class Supervised(Variational):
     _regression: _Regression | None = None
 
     def supervise(self, outcome: Array, emphasis: float, most: int | None) -> Estimate:
-        """Fit to a standardised outcome with NaN where it is unknown, and then return to the present state."""
+        """Fit to a standardised outcome with NaN where it is unknown, then return to the present state."""
         arrays = [self.by_text, self.by_term, self.by_topic, *self.chances]
         saved, prior = [array.copy() for array in arrays], self.prior
         outcome, self._fractions = outcome[self.text_order], (1 / self.lengths).astype(np.float32)

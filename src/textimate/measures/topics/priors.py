@@ -17,7 +17,7 @@ _ETA_RANGE = (0.005, 1.0)
 
 @dataclass(frozen=True)
 class Dirichlet:
-    """`alpha` smooths each text's shares and `eta` each topic's terms. Updates are Minka's (2000) fixed point."""
+    """`alpha` smooths each text's shares and `eta` each topic's terms. Updates follow Minka (2000)."""
 
     alpha: Array
     eta: float

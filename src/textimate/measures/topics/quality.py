@@ -42,7 +42,7 @@ def leading_terms(topics: Array, n: int = TOP_TERMS) -> list[Array]:
 def coherence(topics: Array, counts: csr_matrix, n: int = TOP_TERMS) -> Array:
     """Each topic's mean NPMI (Bouma 2009) over the pairs of its top terms, by the texts that hold them.
 
-    A pair that never meets scores -1, and one with a term that the texts lack scores 0: they say nothing of it.
+    A pair that never meets scores -1, and one with a term that the texts lack scores 0.
     """
     tops = top_columns(topics, n)
     needed, places = np.unique(tops, return_inverse=True)

@@ -50,7 +50,7 @@ class TopicSummary(Result):
 
     @property
     def labels(self) -> dict[str, str]:
-        """For each topic, a short label for charts: a name that the user gave, or its number and top terms."""
+        """For each topic, a short label for charts: the user's name for it, or its number and top terms."""
         return {
             name: f"{number + 1}: {', '.join(terms.split(', ')[:3])}"
             if name == f"topic_{number + 1}"
@@ -65,9 +65,9 @@ class TopicSummary(Result):
         )
         notes = [
             "A topic is a group of words that tend to occur together, and its share is its average part of a "
-            "text. Read a topic's typical texts before you name it. Coherence runs from -1 to 1, and is above 0 "
-            "when the top words occur together more than by chance. Exclusivity is near 1 when no other topic "
-            "uses them."
+            "text. Read a topic's typical texts before you name it. Coherence runs from -1 to 1, and is "
+            "above 0 when the top words occur together more than by chance. Exclusivity is near 1 when no "
+            "other topic uses them."
         ]
         if self.n_without_shares:
             notes.append(
@@ -170,7 +170,7 @@ def _flags(model: TopicModel, coherence: Array, shares: Array, copies: Array) ->
     """The first reason, if any, to doubt each topic."""
     topics, k = model.topic_terms_, len(model.names_)
     similar = np.tril(quality.cosines(topics, topics), -1)
-    # With few topics, or one that is most of the corpus, any topic resembles the whole: compare with the rest.
+    # A topic that is most of the corpus resembles the whole of it, so each is compared with the rest.
     rest = (model.sizes_ * (1 - np.eye(k))) @ topics
     like_the_rest = np.diag(quality.cosines(topics, rest)) > 0.9
     repeated = np.bincount(copies) >= 5

@@ -53,8 +53,8 @@ def seed_counts(seeds: Mapping[str, list[str]], corpus: Corpus, k: int) -> csr_m
             absent += [] if columns else [f'"{word}"']
         if not prior[:, topic].any():
             raise TextimateError(
-                f'No seed word of "{name}" is among the model\'s terms: each is missing from the texts, a stop '
-                "word, or too rare. Choose commoner words, or end one with * to match its forms."
+                f'No seed word of "{name}" is among the model\'s terms: each is missing from the texts, a '
+                "stop word, or too rare. Choose commoner words, or end one with * to match its forms."
             )
     if absent:
         notice(f"These seed words are not among the model's terms, and had no effect: {', '.join(absent)}.")

@@ -111,7 +111,7 @@ class SentenceLDA(TopicModel):
 
     @keeps_frame_kind
     def sentences(self, texts: Texts) -> Frame:
-        """Each sentence's `text`, the `row` that it is from, and its likeliest `topic` with that `probability`."""
+        """Each sentence's `row` and `text`, and its likeliest `topic` with that `probability`."""
         sentences, table, filled = _sentences_of(self._as_corpus(texts))
         chances = self._chances(sentences)
         found = {

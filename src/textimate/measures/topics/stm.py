@@ -16,7 +16,7 @@ from textimate.core.labels import tidy_labels
 from textimate.core.results import keeps_frame_kind
 from textimate.measures.topics import covariates, quality, structural
 from textimate.measures.topics.corpus import Corpus
-from textimate.measures.topics.effects import MOST_COEFFICIENTS, TopicEffects, regress_shares
+from textimate.measures.topics.effects import TopicEffects, regress_shares
 from textimate.measures.topics.model import TopicModel, check_count, largest_first
 from textimate.measures.topics.structural import Prior, Sample
 from textimate.represent.terms import Terms
@@ -70,13 +70,7 @@ class STM(TopicModel):
         corpus = self.corpus(texts, vocabulary)
         k, used = self._topic_count(corpus), corpus.filled
         table = _table(data, len(used))
-        design = Design.fit(self.prevalence or "~ 1", table.filter(used))
-        matrix = covariates.complete_matrix(design, table, used)
-        if matrix.shape[1] * (k - 1) > MOST_COEFFICIENTS:
-            raise TextimateError(
-                f"{matrix.shape[1]:,} columns of prevalence for {k} topics are over the limit of "
-                f"{MOST_COEFFICIENTS:,} coefficients. Use fewer terms, and check that numbers are not text."
-            )
+        design, matrix = covariates.prevalence_design(self.prevalence or "~ 1", table, used, k)
         to_basis = covariates.to_basis(matrix, design.names)
         levels = covariates.content_levels(table, self.content, used) if self.content else []
         sample = Sample(
@@ -86,16 +80,9 @@ class STM(TopicModel):
         fit = structural.reordered(fit, largest_first(fit.sizes, 0 if self.start is None else k))
 
         self.design_, self.coefficients_ = design.to_dict(), to_basis @ fit.coefficients
-        self.covariance_, self.bounds_, self.groups_ = fit.covariance, fit.bounds, levels
-        means = sample.basis @ fit.coefficients
-        self.average_mean_ = means.mean(axis=0)
-        self.average_covariance_ = fit.covariance + np.atleast_2d(np.cov(means.T, bias=True))
-        by_group = fit.wording.term_topics().reshape(sample.n_groups, -1, k).transpose(0, 2, 1)
-        self.group_topic_terms_ = np.ascontiguousarray(by_group if levels else by_group[:0])
-        weights = fit.group_sizes[:, :, None] + 1e-9
-        self._keep(corpus, (by_group * weights).sum(axis=0) / weights.sum(axis=0), fit.sizes)
-        self._ended(len(fit.bounds), fit.converged)
-        self._fitted_on, self._from_pandas, self.effects_ = (corpus.counts, table), is_pandas(data), None
+        self.groups_, self._fitted_on, self.effects_ = levels, (corpus.counts, table), None
+        self._from_pandas = is_pandas(data)
+        self._keep_fit(corpus, sample, fit)
         return self
 
     def fit_transform(self, texts: Texts, y: Any = None, **fit_options: Any) -> Frame:
@@ -168,20 +155,32 @@ class STM(TopicModel):
         return pl.DataFrame(ordered, schema | {"ratio": pl.Float64}, orient="row")
 
     def correlations(self) -> Array:
-        """Topics by topics: the correlation of their centred log shares, once the covariates are allowed for."""
+        """Topics by topics: the correlation of their centred log shares, given the covariates."""
         self._check_fitted()
         centring = (np.eye(len(self.names_)) - 1 / len(self.names_))[:, :-1]
         covariance = centring @ self.covariance_ @ centring.T
         return covariance / np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
 
     def describe(self) -> str:
+        start = "a spectral start (Arora et al. 2013)" if self.start is None else "given topics"
         parts = [
             "Topics were found by a structural topic model (Roberts, Stewart and Airoldi 2016), estimated by "
-            f"variational EM from {'a spectral start (Arora et al. 2013)' if self.start is None else 'given topics'}.",
+            f"variational EM from {start}.",
             self.prevalence and f"Their prevalence followed {self.prevalence}.",
             self.content and f"Their wording varied with {self.content}, under an L1 penalty.",
         ]
         return self._described(" ".join(filter(None, parts)))
+
+    def _keep_fit(self, corpus: Corpus, sample: Sample, fit: structural.Fit) -> None:
+        self.covariance_, self.bounds_, k = fit.covariance, fit.bounds, len(fit.sizes)
+        means = sample.basis @ fit.coefficients
+        self.average_mean_ = means.mean(axis=0)
+        self.average_covariance_ = fit.covariance + np.atleast_2d(np.cov(means.T, bias=True))
+        by_group = fit.wording.term_topics().reshape(sample.n_groups, -1, k).transpose(0, 2, 1)
+        self.group_topic_terms_ = np.ascontiguousarray(by_group if self.groups_ else by_group[:0])
+        weights = fit.group_sizes[:, :, None] + 1e-9
+        self._keep(corpus, (by_group * weights).sum(axis=0) / weights.sum(axis=0), fit.sizes)
+        self._ended(len(fit.bounds), fit.converged)
 
     def _mixtures(self, counts: csr_matrix) -> Array:
         means = np.broadcast_to(self.average_mean_, (counts.shape[0], len(self.average_mean_)))
@@ -194,7 +193,7 @@ class STM(TopicModel):
         return covariates.content_groups(table, self.content, levels, used)
 
     def _given(self, counts: csr_matrix, table: pl.DataFrame, used: Array) -> tuple[csr_matrix, Array, Array]:
-        """The counts and terms by topics, with a run of terms for each content group, and the design matrix."""
+        """The counts and the topics, with a run of terms for each content group, and the design matrix."""
         topics = np.hstack(list(self.group_topic_terms_)) if self.groups_ else self.topic_terms_
         grouped = structural.by_group(
             counts[used], self._groups(table, self.groups_, used), len(self.groups_) or 1

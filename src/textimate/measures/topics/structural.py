@@ -129,43 +129,52 @@ def _warmed_up(counts: csr_matrix, guess: Array) -> Array:
     return state.term_counts()
 
 
-def _maximize(sample: Sample, guess: Array, most: int) -> Fit:
-    n_texts, k = len(sample.basis), guess.shape[1]
-    counts = by_group(sample.counts, sample.groups, sample.n_groups)
-    # Each shard sums into its own copy of the counts, and the copies are added in a fixed order.
-    n_shards = int(np.clip(counts.nnz // max(4 * counts.shape[1], 20_000), 1, _SHARDS))
-    shards = text_blocks(counts.indptr, counts.nnz // (n_shards + n_shards % 2 * (n_shards > 1)) + 1)
-    rows = [rows_of(counts[texts]) for texts in shards]
-    wording = Wording.shared(smoothed(guess, 0.01), sample.n_groups)
-    logs = np.log(text_counts(sample.counts, wording.base, np.full(k, 0.3)) + 0.3)
-    odds = _in_topic_lanes(logs[:, :-1] - logs[:, -1:])
-    coefficients, prior = _prevalence(sample.basis, odds[:, : k - 1], n_texts * 0.3 * (np.eye(k - 1) + 1))
+class _Texts:
+    """Each text's log odds, in shards. A shard sums into its own counts, which are added in a fixed order."""
 
-    def expect(terms: Array, prior: Prior) -> tuple[float, Array, Array]:
+    def __init__(self, sample: Sample, term_topics: Array) -> None:
+        counts, self.k = by_group(sample.counts, sample.groups, sample.n_groups), term_topics.shape[1]
+        pairs = min(counts.nnz // max(8 * counts.shape[1], 20_000), _SHARDS // 2)
+        self.shards = text_blocks(counts.indptr, counts.nnz // max(2 * pairs, 1) + 1)
+        self.rows = [rows_of(counts[texts]) for texts in self.shards]
+        logs = np.log(text_counts(sample.counts, term_topics, np.full(self.k, 0.3)) + 0.3)
+        self._odds = _in_topic_lanes(logs[:, :-1] - logs[:, -1:])
+        self.odds = self._odds[:, : self.k - 1]
+
+    def expect(self, term_topics: Array, prior: Prior) -> tuple[float, Array, Array]:
+        """The E-step: the bound, the summed covariances of the log odds, and counts of terms by topics."""
+        terms, k = in_lanes(term_topics), self.k
         means, precision = _in_topic_lanes(prior.means), _in_topic_lanes(np.linalg.inv(prior.covariance))
 
         def visit(shard: int) -> tuple[float, Array, Array]:
-            texts = shards[shard]
-            found = odds[texts], np.zeros((1, k - 1, k - 1)), aligned_zeros(len(terms), padded(k))
-            bound = _laplace.posteriors(rows[shard], terms, (means[texts], precision), _ROUGH, found)
+            texts = self.shards[shard]
+            found = self._odds[texts], np.zeros((1, k - 1, k - 1)), aligned_zeros(len(terms), padded(k))
+            bound = _laplace.posteriors(self.rows[shard], terms, (means[texts], precision), _ROUGH, found)
             return bound, found[1][0], found[2][:, :k]
 
-        bounds, spreads, tallies = zip(*parallel_map(visit, range(len(shards))), strict=True)
-        constant = n_texts * np.linalg.slogdet(prior.covariance)[1] / 2
+        bounds, spreads, tallies = zip(*parallel_map(visit, range(len(self.shards))), strict=True)
+        constant = len(means) * np.linalg.slogdet(prior.covariance)[1] / 2
         return (
             float(sum(bounds) - constant),
             np.sum(spreads, axis=0),
             sum(tallies[1:], tallies[0].astype(float)),
         )
 
+
+def _maximize(sample: Sample, guess: Array, most: int) -> Fit:
+    """Stop, as R's stm does, once an iteration raises the bound by less than one part in 100,000."""
+    k = guess.shape[1]
+    wording = Wording.shared(smoothed(guess, 0.01), sample.n_groups)
+    texts = _Texts(sample, wording.base)
+    coefficients, prior = _prevalence(sample.basis, texts.odds, len(sample.basis) * 0.3 * (np.eye(k - 1) + 1))
     bounds: list[float] = []
     settled = False
     with progress("Fitting topics") as advance:
         while len(bounds) < most and not settled:
-            bound, spread, term_counts = expect(in_lanes(wording.term_topics()), prior)
+            bound, spread, term_counts = texts.expect(wording.term_topics(), prior)
             term_counts = term_counts.reshape(sample.n_groups, -1, k)
             wording = wording.refitted(term_counts)
-            coefficients, prior = _prevalence(sample.basis, odds[:, : k - 1], spread)
+            coefficients, prior = _prevalence(sample.basis, texts.odds, spread)
             bounds.append(bound)
             settled = len(bounds) > 5 and bound - bounds[-3] < 2 * _SETTLED * abs(bound)
             advance(1)

@@ -60,7 +60,7 @@ class SupervisedLDA(TopicModel):
         self.seed = seed
 
     def fit(self, texts: Texts, y: Any = None, *, vocabulary: Sequence[str] | None = None) -> Self:
-        """`y` holds a number, or one of two labels, for each text. Where it is missing, the words still count."""
+        """`y` holds numbers or two labels. Where it is missing, the text's words still count."""
         if not (isinstance(self.emphasis, Real) and 0 < self.emphasis <= 100):
             raise TextimateError(f"emphasis must be above 0 and at most 100, not {self.emphasis!r}.")
         corpus = self.corpus(texts, vocabulary)
@@ -97,7 +97,7 @@ class SupervisedLDA(TopicModel):
         return self.transform(texts)[PREDICTION]
 
     def weights(self) -> OutcomeWeights:
-        """The outcome that each topic stands for, and how well the topics predict outcomes they have not seen."""
+        """The outcome that each topic stands for, and how well the topics predict unseen outcomes."""
         self._check_fitted()
         return OutcomeWeights(self.names_, self.outcome_, **self.regression_)
 

@@ -24,9 +24,10 @@ State = TypeVar("State", bound="Variational")
 
 _STRIDE = 1.9
 _SWEEPS_A_CHECK = 6  # Even, because an over-relaxed update swings from side to side.
-_MOST_SWEEPS = 500
+_FEWEST_SWEEPS, _MOST_SWEEPS = 48, 500
 _MOST_BYTES = 2_000_000_000
 _SETTLED = 1.5e-3
+_DISCOUNT = 0.3
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Variational(Sharded):
                 if done % _SWEEPS_A_CHECK == 0:
                     self.learn_priors()
                     now = self.term_counts()
-                    settled, before = done >= 3 * _SWEEPS_A_CHECK and drift(before, now) < _SETTLED, now
+                    settled, before = done >= _FEWEST_SWEEPS and drift(before, now) < _SETTLED, now
         self.stride = 1.0
         for _ in range(last := min(2, most)):
             self.sweep()
@@ -95,7 +96,16 @@ class Variational(Sharded):
         places = _every(len(self.by_text), step, 0)
         bands = [self.cells[row * self.side : (row + 1) * self.side] for row in range(self.side)]
         owners = [np.repeat(places[cell.texts], np.diff(cell.rows[0])) for cell in self.cells]
-        return self._tables(bands, owners, self.prior.alpha, places.max() + 1)
+        return self._tables(bands, owners, self.prior.alpha, places.max() + 1) * self._discount()
+
+    def _discount(self) -> float:
+        """A text's uncertain tokens fall into one topic together, so their chances overcount its tables.
+
+        The discount is none when every token's topic is certain. Its size brings alpha near Gibbs sampling's.
+        """
+        some = np.concatenate([cell[:: len(cell) * len(self.cells) // 2_000 + 1] for cell in self.chances])
+        certainty = np.square(some / _kernels.WHOLE).sum(axis=1).mean()
+        return float(1 - _DISCOUNT * (1 - certainty))
 
     def _term_tables(self, step: int, first: int) -> float:
         places = _every(len(self.by_term), step, first)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class OutcomeWeights(Result):
-    """A topic's weight is the expected outcome of a text that is all about it. `p_value` sets it against the mean."""
+    """A topic's weight is the expected outcome of a text all about it. `p_value` is against the mean."""
 
     topics: Sequence[str]
     outcome: str
@@ -48,9 +48,10 @@ class OutcomeWeights(Result):
                 f"outcome the model had not seen. It is highest with {high} and lowest with {low}."
             )
         note = (
-            f"A weight is the expected outcome of a text that is all about one topic, so it can lie beyond the "
-            f"scale. The mean of {count_of(self.n_texts, 'text')} is {format_cell(self.mean)}, which p_value "
-            "tests against. The 95% intervals take the topics as found, and show association, not cause."
+            "A weight is the expected outcome of a text that is all about one topic, so it can lie beyond "
+            f"the scale. The mean of {count_of(self.n_texts, 'text')} is {format_cell(self.mean)}, which "
+            "p_value tests against. The 95% intervals take the topics as found, and show association, not "
+            "cause."
         )
         return [
             Section("Topics and the outcome", finding, [self._chart], {"Topic weights": self.tidy()}, [note])
