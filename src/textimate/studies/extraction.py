@@ -226,7 +226,8 @@ def _estimate_section(name: str, estimate: Regression) -> Section:
         return section
     # Each term is a group's or a class's own level, so a test against zero would say nothing.
     levels = [
-        f"{row['term'].removesuffix(': Intercept')} {row['estimate']:.3f} ({row['low']:.3f} to {row['high']:.3f})"
+        f"{row['term'].removesuffix(': Intercept')} {row['estimate']:.3f} "
+        f"({row['low']:.3f} to {row['high']:.3f})"
         for row in rows
     ]
     more = "; and more below" * (len(rows) > 6)
