@@ -27,12 +27,12 @@ def test_planted_weights_are_recovered_and_predict_new_texts(planted):
 
 def test_the_outcome_steers_the_topics_toward_what_predicts_it(planted):
     chance = np.random.default_rng(2)
-    corpus = planted(shares=chance.dirichlet([0.5, 0.5, 0.5, 0.15], 600))
-    ratings = corpus.shares[:, 3]
-    plain = tx.LDA(2).fit(corpus.counts[:400]).shares(corpus.counts[400:])[:, 0]
-    steered = tx.SupervisedLDA(2, emphasis=10).fit(corpus.counts[:400], ratings[:400])
-    gained = r_squared(steered.predict(corpus.counts[400:]).to_numpy(), ratings[400:])
-    assert gained > np.corrcoef(plain, ratings[400:])[0, 1] ** 2 + 0.2
+    themes, ratings = planted(texts=700, k=2, alpha=1).counts.toarray(), chance.integers(2, size=700)
+    praise_or_blame = chance.poisson(0.04 * np.repeat(np.eye(2)[ratings], 30, axis=1))
+    counts = np.hstack([themes, praise_or_blame])
+    plain, steered = (tx.SupervisedLDA(4, emphasis=e).fit(counts[:500], ratings[:500]) for e in (0.01, 5))
+    before, after = (r_squared(m.predict(counts[500:]).to_numpy(), ratings[500:]) for m in (plain, steered))
+    assert after > before + 0.1
 
 
 def test_noise_is_not_predicted_out_of_fold_however_well_it_is_fitted(planted):

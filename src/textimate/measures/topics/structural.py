@@ -22,7 +22,7 @@ from textimate.measures.topics.variational import SMALL_CORPUS, Variational, fit
 PRIOR_TEXTS = 0.1
 """The weight, in texts, of the prior that the covariates have no effect. It keeps the effects finite."""
 
-_MOST_ITERATIONS = 500
+_FEWEST_ITERATIONS, _MOST_ITERATIONS = 20, 500
 _SETTLED = 1e-5
 _WARM_UP_SWEEPS = 20
 _ROUGH, _EXACT = 2e-3, 1e-8
@@ -162,7 +162,10 @@ class _Texts:
 
 
 def _maximize(sample: Sample, guess: Array, most: int) -> Fit:
-    """Stop, as R's stm does, once an iteration raises the bound by less than one part in 100,000."""
+    """Stop, as R's stm does, once an iteration raises the bound by less than one part in 100,000.
+
+    Laplace's bound is approximate, and can be flat at first while the topics still improve.
+    """
     k = guess.shape[1]
     wording = Wording.shared(smoothed(guess, 0.01), sample.n_groups)
     texts = _Texts(sample, wording.base)
@@ -176,7 +179,7 @@ def _maximize(sample: Sample, guess: Array, most: int) -> Fit:
             wording = wording.refitted(term_counts)
             coefficients, prior = _prevalence(sample.basis, texts.odds, spread)
             bounds.append(bound)
-            settled = len(bounds) > 5 and bound - bounds[-3] < 2 * _SETTLED * abs(bound)
+            settled = len(bounds) >= _FEWEST_ITERATIONS and bound - bounds[-3] < 2 * _SETTLED * abs(bound)
             advance(1)
     return Fit(wording, coefficients, prior.covariance, term_counts.sum(axis=1), bounds, settled)
 

@@ -22,12 +22,12 @@ SMALL_CORPUS = 6_000
 
 State = TypeVar("State", bound="Variational")
 
-_STRIDE = 1.9
+_STRIDE, _LONG_STRIDES = 1.9, 120
 _SWEEPS_A_CHECK = 6  # Even, because an over-relaxed update swings from side to side.
 _FEWEST_SWEEPS, _MOST_SWEEPS = 48, 500
 _MOST_BYTES = 2_000_000_000
 _SETTLED = 1.5e-3
-_DISCOUNT = 0.3
+_DISCOUNT = 0.45
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ class Variational(Sharded):
         with progress("Fitting topics") as advance:
             while done < most - 2 and not settled:
                 self.sweep()
-                done, self.stride = done + 1, _STRIDE
+                done += 1
+                # Where long strides have not settled the topics by now, they are what keeps them moving.
+                self.stride = _STRIDE if done < _LONG_STRIDES else 1.0
                 advance(1)
                 if done % _SWEEPS_A_CHECK == 0:
                     self.learn_priors()
@@ -105,7 +107,7 @@ class Variational(Sharded):
         """
         some = np.concatenate([cell[:: len(cell) * len(self.cells) // 2_000 + 1] for cell in self.chances])
         certainty = np.square(some / _kernels.WHOLE).sum(axis=1).mean()
-        return float(1 - _DISCOUNT * (1 - certainty))
+        return float(1 - _DISCOUNT * (1 - certainty) ** 2)
 
     def _term_tables(self, step: int, first: int) -> float:
         places = _every(len(self.by_term), step, first)
