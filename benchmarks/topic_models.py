@@ -73,7 +73,7 @@ def keeping(fits: dict[str, Any], name: str, fit: Callable[[], Any]) -> Callable
     return lambda: fits.update({name: fit()})
 
 
-def lda(folder: Path, corpus: str, k: int) -> None:
+def lda(folder: Path, corpus: str, k: int, workers: int) -> None:
     import tomotopy
 
     texts, fits = split(folder, corpus), {}
@@ -84,7 +84,7 @@ def lda(folder: Path, corpus: str, k: int) -> None:
     ours = keeping(fits, "ours", lambda: tx.LDA(k, seed=1).fit(texts.train))
     race(
         f"LDA, {corpus}, K = {k}",
-        {"ours": ours, "tomotopy": lambda: peer.train(500, workers=cores())},
+        {"ours": ours, "tomotopy": lambda: peer.train(500, workers=workers)},
         rounds=1,
     )
     texts.judge(f"ours, {fits['ours'].iterations_} sweeps", fits["ours"].topic_terms_)
@@ -160,5 +160,6 @@ if __name__ == "__main__":
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--corpus", default="poliblog5k")
     parser.add_argument("--k", type=int, default=20)
+    parser.add_argument("--workers", type=int, default=cores(), help="for tomotopy")
     given = parser.parse_args()
-    jobs[given.job](given.data, given.corpus, given.k)
+    jobs[given.job](given.data, given.corpus, given.k, *[given.workers] * (given.job == "lda"))

@@ -119,6 +119,8 @@ class TopicEffects(Result):
                 f" The clearest: {row['term']} goes with {100 * row['estimate']:+.3g} points of "
                 f"{row['topic']} (95% interval {100 * row['low']:+.3g} to {100 * row['high']:+.3g})."
             )
+        if any(":" in name for name in self.design.names):
+            finding += " A term that is also in an interaction has that effect where its partner is 0."
         return finding
 
     def _chart(self, table: pl.DataFrame) -> Figure:

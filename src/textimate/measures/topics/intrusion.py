@@ -125,7 +125,7 @@ def intrusion_sheet(
             tops if np.setdiff1d(tops, tops[topic]).size else range(topics.shape[1]), tops[topic]
         )
         rarest = others[np.argsort(topics[topic, others], kind="stable")][: len(others) // 3 + 1]
-        intruder = chance.choice(rarest)
+        intruder = int(chance.choice(rarest))
         terms = chance.permutation([*chance.choice(tops[topic], _OWN_TERMS, replace=False), intruder])
         questions.append((names[topic], vocabulary[intruder], *(vocabulary[term] for term in terms)))
     words = [f"word_{place + 1}" for place in range(_OWN_TERMS + 1)]

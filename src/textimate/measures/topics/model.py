@@ -198,12 +198,12 @@ class TopicModel(Measure):
         check_count("seed", self.seed, least=0)
         if self.iterations is not None:
             check_count("iterations", self.iterations)
-        n_texts, n_terms = int(corpus.filled.sum()), np.count_nonzero(term_uses(corpus.counts))
+        n_texts, n_terms = int(corpus.filled.sum()), int(np.count_nonzero(term_uses(corpus.counts)))
         if min(n_texts, n_terms) < k:
             mend = "Ask for fewer topics, or add texts." if min(n_texts, n_terms) > 1 else "Add more texts."
             raise TextimateError(
                 f"Too few {'texts' if n_texts < k else 'terms'} for {k} topics: there are "
-                f"{count_of(n_texts, 'text')} with words to go by, and {count_of(int(n_terms), 'term')}. "
+                f"{count_of(n_texts, 'text')} with words to go by, and {count_of(n_terms, 'term')}. "
                 f"{mend}"
             )
         if k * corpus.counts.shape[1] > _MOST_CELLS:

@@ -211,7 +211,7 @@ class STM(TopicModel):
         return start.T / np.maximum(start.sum(axis=1), 1e-300) * corpus.counts.sum() / k
 
     def _check_same_texts(self, counts: csr_matrix) -> None:
-        if (np.count_nonzero(np.diff(counts.indptr)), counts.sum()) != (self.n_texts_, self.n_tokens_):
+        if (int(np.count_nonzero(np.diff(counts.indptr))), counts.sum()) != (self.n_texts_, self.n_tokens_):
             raise TextimateError(
                 "effects needs the texts that the model was fitted on. For others, regress the shares that "
                 "transform gives, or fit a new model with start=model.topic_terms_."

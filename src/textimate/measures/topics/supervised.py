@@ -42,6 +42,10 @@ class SupervisedLDA(TopicModel):
     tokenizer, terms, iterations: as for `LDA`.
     """
 
+    trained_: Array
+    fold_term_topics_: Array
+    range_: tuple[float, float]
+
     def __init__(
         self,
         k: int | None = None,
@@ -142,7 +146,7 @@ class SupervisedLDA(TopicModel):
     def _learn_weights(self, name: str, shares: Array, values: Array, folds: Array) -> None:
         known = ~np.isnan(values)
         shares, values, folds = shares[known], values[known], folds[known]
-        self.outcome_, self.range_ = name, [float(values.min()), float(values.max())]
+        self.outcome_, self.range_ = name, (float(values.min()), float(values.max()))
         self.weights_ = ridge_weights(shares, values)
         self.fold_weights_ = np.array(
             [ridge_weights(shares[folds != f], values[folds != f]) for f in range(_FOLDS)]

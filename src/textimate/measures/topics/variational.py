@@ -123,7 +123,7 @@ class Variational(Sharded):
             return _kernels.expected_tables(owners[number], cell.rows[2], self.chances[number], weights, seen)
 
         found = parallel_map(lambda band: [count(cell) for cell in band], bands)
-        return np.sum(found, axis=(0, 1), dtype=np.float64)[: self.k]
+        return np.array(found, np.float64).sum(axis=(0, 1))[: self.k]
 
 
 def fits_in_memory(counts: csr_matrix, k: int) -> bool:
