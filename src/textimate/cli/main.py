@@ -14,35 +14,36 @@ from textimate.core.version import __version__
 
 COMMANDS = (
     "demo",
+    "app",
     "analyze",
     "score",
     "experiment",
     "sample",
+    "codes",
     "validate",
-    "extend",
+    "plan",
     "regress",
+    "extend",
     "topics",
     "extract",
-    "train",
-    "codes",
-    "plan",
     "judge",
     "taxonomy",
+    "track",
+    "aspects",
+    "stance",
+    "brands",
+    "conversations",
+    "expand",
+    "composite",
+    "vectors",
+    "axis",
     "screen",
     "components",
     "audit",
     "forecast",
-    "expand",
-    "composite",
-    "track",
-    "aspects",
-    "stance",
-    "axis",
-    "vectors",
-    "brands",
-    "conversations",
     "duplicates",
     "robustness",
+    "train",
 )
 
 
@@ -53,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     app.callback()(_root)
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        app.command(name, no_args_is_help=name != "demo")(
+        app.command(name, no_args_is_help=name not in ("demo", "app"))(
             importlib.import_module(f"textimate.cli.{name}").command
         )
     try:

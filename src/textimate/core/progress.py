@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+Item = TypeVar("Item")
 
 _PATIENCE_SECONDS = 1.0
 _screen = threading.Lock()
@@ -19,6 +22,9 @@ _screen = threading.Lock()
 @contextmanager
 def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Yield a function to call, from any thread, with each amount of work done."""
+    if os.environ.get("TEXTIMATE_PROGRESS") == "lines":
+        yield _line_printer(label, total)
+        return
     started, done = time.monotonic(), 0
     bar: Progress | None = None
     counting = threading.Lock()
@@ -40,6 +46,30 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
         if bar is not None:
             bar.stop()
             _screen.release()
+
+
+def steps(label: str, items: Sequence[Item]) -> Iterator[Item]:
+    """The items, with progress counted as each is finished."""
+    with progress(label, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)
+
+
+def _line_printer(label: str, total: int | None) -> Callable[[int], None]:
+    """For a program that runs the command and reads its progress, as the app does."""
+    done, printed, counting = 0, 0.0, threading.Lock()
+
+    def advance(amount: int) -> None:
+        nonlocal done, printed
+        with counting:
+            done += amount
+            if time.monotonic() - printed > 0.2:
+                printed = time.monotonic()
+                sys.stderr.write(f"progress\t{' '.join(label.split())}\t{done}\t{total or ''}\n")
+
+    advance(0)
+    return advance
 
 
 def _start_bar(label: str, total: int | None) -> Progress:

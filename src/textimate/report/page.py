@@ -10,6 +10,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from textimate.core.charts import svg
+from textimate.core.progress import steps
 from textimate.core.sections import Section, table_html
 from textimate.core.version import __version__
 
@@ -19,7 +20,13 @@ def render_page(title: str, sections: Sequence[Section], *, subtitle: str = "") 
     templates.filters["table"] = lambda table: Markup(table_html(table))
     templates.filters["image"] = _image_address
     page = templates.get_template("page.html")
-    return page.render(title=title, subtitle=subtitle, sections=sections, version=__version__)
+    return page.render(
+        title=title,
+        subtitle=subtitle,
+        sections=sections,
+        drawing=steps("Drawing the report", sections),
+        version=__version__,
+    )
 
 
 def _image_address(draw: Callable[[], Figure]) -> str:

@@ -12,6 +12,7 @@ import polars as pl
 from textimate.core.contract import provenance
 from textimate.core.disk import PathLike
 from textimate.core.frames import Frame, as_frame, column, to_pandas
+from textimate.core.progress import steps
 from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section
 from textimate.measures.emotions.measure import Emotions
@@ -119,7 +120,7 @@ def analyze(
     corpus = read_corpus(table, text, parts)
     chosen = named(measures)
     measured = _with_defaults(chosen, corpus, topics)
-    scored = {name: score_corpus(measure, corpus) for name, measure in measured.items()}
+    scored = {name: score_corpus(measured[name], corpus) for name in steps("Measuring", list(measured))}
     corrected = {
         f"human {code}": Portrait(
             corrected_comparison(table, corpus, code, predictors(source, scored, corpus), probability)
