@@ -127,7 +127,7 @@ def intrusion_sheet(
         rarest = others[np.argsort(topics[topic, others], kind="stable")][: len(others) // 3 + 1]
         intruder = int(chance.choice(rarest))
         terms = chance.permutation([*chance.choice(tops[topic], _OWN_TERMS, replace=False), intruder])
-        questions.append((names[topic], vocabulary[intruder], *(vocabulary[term] for term in terms)))
+        questions.append((names[topic], vocabulary[intruder], *(vocabulary[term] for term in terms.tolist())))
     words = [f"word_{place + 1}" for place in range(_OWN_TERMS + 1)]
     table = pl.DataFrame(questions, ["topic", "intruder", *words], orient="row")
     table = table.with_columns(question=chance.permutation(len(questions)) + 1)
