@@ -1,0 +1,1 @@
+"""Ridge and lasso regression on blocks of features, tuned by cross-validation."""
