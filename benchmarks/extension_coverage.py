@@ -49,10 +49,12 @@ def shuffled(population: pl.DataFrame) -> None:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--no-shuffle", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore", tx.TextimateWarning)
     population = pl.read_parquet(options.data / "davidson_hate.parquet")
-    shuffled(population)
+    if not options.no_shuffle:
+        shuffled(population)
     for unequal in (False, True):
         coverage(population, options.runs, unequal=unequal)
 

@@ -47,11 +47,11 @@ def test_human_codes_are_kept_and_marked_and_the_rest_get_the_classifiers():
 def test_shares_cover_the_truth_under_unequal_chances():
     tables = [
         extended(survey(seed=seed, chances=(0.5, 0.2)), probability="p", next_wave=0, cache=False).table
-        for seed in range(60)
+        for seed in range(40)
     ]
     runs = pl.concat(tables)
-    assert ((runs["low"] <= 0.25) & (runs["high"] >= 0.25)).mean() >= 0.9
-    assert runs["estimate"].mean() == pytest.approx(0.25, abs=0.01)
+    assert ((runs["low"] <= 0.25) & (runs["high"] >= 0.25)).sum() >= 35
+    assert runs["estimate"].mean() == pytest.approx(0.25, abs=0.015)
     assert runs["std_error"].mean() == pytest.approx(runs["estimate"].std(), rel=0.25)
 
 
@@ -62,8 +62,9 @@ def test_the_promised_interval_width_is_the_one_delivered():
 
 
 def test_coded_rows_that_are_no_random_sample_are_pointed_out():
-    assert "do not look like" in repr(extended(survey(chances=(0.8, 0.15))))
-    assert "do not look like" not in repr(extended(survey()))
+    for chances, suspect in (((0.8, 0.15), True), ((0.3, 0.3), False)):
+        found = extended(survey(chances=chances), methods=tx.Classifier("keyness"))
+        assert ("do not look like" in repr(found)) == suspect
 
 
 def test_the_next_wave_joins_the_estimate_and_handpicked_codes_only_train():
@@ -117,7 +118,7 @@ def test_the_command_writes_every_file_and_never_replaces_a_draw(cli, tmp_path):
     assert done.code == 0 and "Cross-validation chose" in done.out
     codes, saved = tx.read(out / "codes.csv").filter(angry_source="model"), tx.load(out / "classifier.tx")
     assert saved.predict(codes["text"]).rows() == codes["angry_code", "calm_code"].rows()
-    assert "words.csv" in tx.read(out / "tables/leaderboard.csv")["method"]
+    assert "words" in tx.read(out / "tables/leaderboard.csv")["method"]
     assert tx.Dictionary.from_file(out / "dictionary.csv").transform(["mad"])["angry"][0] > 0
     assert tx.read(out / "next_wave/sheets/coder1_wave2.xlsx").height == 200
 

@@ -72,7 +72,7 @@ def test_the_effect_of_dropping_a_telling_stop_word_is_found(grid):
 
 def test_the_report_has_every_part(grid, tmp_path):
     page = tx.write_report(grid, tmp_path).read_text()
-    assert page.count("<svg") == 5 and "Would more coding help?" in page
+    assert page.count("<img") == 5 and "Would more coding help?" in page
     assert json.loads((tmp_path / "results.json").read_text())["results"]["counts"]["holdout"] == 60
 
 

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -62,7 +61,7 @@ def command(
 
     Example: textimate extend survey.csv --text answer --labels complaint praise --out coded
     """
-    from textimate.catalog import measure_named
+    from textimate.catalog import measures_named
     from textimate.cli.running import pairs, running
     from textimate.studies.extension import extend
 
@@ -73,12 +72,16 @@ def command(
         chosen = [
             name.strip() for item in methods or ["default"] for name in item.split(",") if name != "none"
         ]
-        measures = [{Path(name).name: measure_named(name)} for name in measure or ()]
         shifted, _, value = (
             (shift, "", "") if shift is None or shift in data.columns else shift.partition("=")
         )
         settings: dict[str, Any] = {"text": text, "labels": names, "by": by, "next_wave": next_wave}
-        settings |= {"methods": [*chosen, *measures], "minutes": minutes, "metric": metric, "kind": kind}
+        settings |= {
+            "methods": [*chosen, measures_named(measure or ())],
+            "minutes": minutes,
+            "metric": metric,
+            "kind": kind,
+        }
         settings |= {"per_label": per_label, "threshold": "tuned" if threshold is None else threshold}
         settings |= {"folds": folds, "holdout": holdout, "group": group, "probability": probability}
         settings |= {"shift": shifted, "shift_to": value or None, "language": language, "seed": seed}

@@ -12,11 +12,13 @@ import polars as pl
 
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, Frame, as_frame, as_texts, column
+from textimate.core.labels import tidy_labels
 from textimate.core.notices import count_of, notice
 from textimate.core.results import keeps_frame_kind
 from textimate.measures.classifiers.classifier import Classifier
 from textimate.measures.classifiers.scheme import read_labels, yes_or_no
-from textimate.stats.groups import grouping, tidy_ids
+from textimate.scale.columns import free_name
+from textimate.stats.groups import grouping
 from textimate.stats.means import Measured, group_means
 from textimate.stats.regression.coding import LEAST_CODED
 from textimate.studies.extension_result import Extended, Extension
@@ -101,7 +103,7 @@ def _extended(data: pl.DataFrame, text: str, names: Sequence[str], plan: Protoco
     groups = None if plan.group is None else data[plan.group]
     weights = weights_of(data, plan.probability, np.isfinite(y).any(axis=1) & texts.is_not_null().to_numpy())
     classifier = comparison.best.unfitted().fit(texts, labels, groups=groups, weights=weights)
-    probabilities = classifier.transform(texts.set(pl.Series(np.isfinite(y).all(axis=1)), None))
+    probabilities = classifier.transform(texts.set(pl.Series(np.isnan(y).sum(axis=1) == 0), None))
     dictionary = None
     if "keyness" in comparison.leaderboard["method"]:
         dictionary = Classifier("keyness", kind=scheme.kind, folds=1).fit(texts, labels).dictionary().entries
@@ -129,18 +131,14 @@ def _columns(part: Extended) -> list[pl.Series]:
 
 
 def _under_free_names(added: Sequence[pl.Series], data: pl.DataFrame) -> list[pl.Series]:
-    taken, columns = set(data.columns), []
+    taken, columns = list(data.columns), []
     for series in added:
-        name = _free_name(series.name, taken)
-        taken.add(name)
+        name = free_name(series.name, taken)
+        taken.append(name)
         columns.append(series.alias(name))
     if moved := [new.name for old, new in zip(added, columns, strict=True) if old.name != new.name]:
         notice(f"The table already had such columns, so the new ones are named {', '.join(moved)}.")
     return columns
-
-
-def _free_name(name: str, taken: set[str]) -> str:
-    return next(each for each in (name, *(f"{name}_{n + 2}" for n in range(len(taken)))) if each not in taken)
 
 
 def _shares(
@@ -151,7 +149,7 @@ def _shares(
     base = pl.DataFrame({"all": pl.repeat(None, data.height, dtype=pl.String, eager=True)})
     base = base if groups is None else base.with_columns(by=groups)
     if plan.group is not None:
-        ids = tidy_ids(column(data, plan.group))
+        ids = tidy_labels(column(data, plan.group))
         base = base.with_columns(
             cluster=np.where(ids.is_null().to_numpy(), -1 - np.arange(len(ids)), grouping(ids).codes)
         )
@@ -222,7 +220,7 @@ def _next_wave(
         return None
     chances = [series for part in parts if part.scheme.kind != "continuous" for series in part.held_out]
     extra = [
-        series.alias(_free_name(f"unsure {n}", set(data.columns)))
+        series.alias(free_name(f"unsure {n}", data.columns))
         for n, series in enumerate([pl.Series(coded).replace(False, None), *chances])
     ]
     table, names = data.hstack(extra), [series.name for series in extra]

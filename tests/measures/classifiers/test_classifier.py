@@ -215,6 +215,15 @@ def test_a_dictionary_codes_by_its_count_threshold():
     assert words.score == "mean"
 
 
+def test_labels_that_share_a_measure_still_do_after_a_reload(tmp_path):
+    texts, y = planted(60, noise=0)
+    shared = ("dictionary", {"measure": tx.Dictionary({"a": ["refund"], "b": ["refund"]})})
+    tx.Classifier("per_label", {"methods": {"a": shared, "b": shared}}).fit(texts, {"a": y, "b": y}).save(
+        tmp_path / "x"
+    )
+    assert tx.load(tmp_path / "x").predict(["refund", "no"]).rows() == [(1, 1), (0, 0)]
+
+
 class Coder:
     """It answers as an LLM coder does: a label, a list of labels, and a status."""
 

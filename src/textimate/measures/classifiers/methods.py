@@ -55,8 +55,8 @@ class PerLabel(Learner):
     def describe(self, state: State) -> str:
         learners = self._learners()
         return "one method for each label. " + ". ".join(
-            f'For "{label}": {learner.describe(state["states"][learners.index(learner)])}'
-            for label, learner in zip(self.methods, learners, strict=True)
+            f'For "{label}": {learners[first].describe(state["states"][first])}'
+            for label, first in zip(self.methods, state["firsts"], strict=True)
         )
 
     def _learners(self) -> list[Learner]:
@@ -69,16 +69,12 @@ class PerLabel(Learner):
         firsts = [learners.index(learner) for learner in learners]
         trained = {first: learners[first].train(corpus, task) for first in set(firsts)}
         scores = np.stack([trained[first][1][..., label] for label, first in enumerate(firsts)], axis=-1)
-        return {"states": {first: trained[first][0] for first in sorted(trained)}}, scores
+        return {"firsts": firsts, "states": {first: trained[first][0] for first in sorted(trained)}}, scores
 
     def _score(self, corpus: Corpus, scheme: Scheme, state: State, model: int) -> Array:
-        learners = self._learners()
-        scores = {
-            first: learners[first].score(corpus, scheme, own, model) for first, own in state["states"].items()
-        }
-        return np.column_stack(
-            [scores[learners.index(each)][:, label] for label, each in enumerate(learners)]
-        )
+        learners, states = self._learners(), state["states"]
+        scores = {first: learners[first].score(corpus, scheme, own, model) for first, own in states.items()}
+        return np.column_stack([scores[first][:, label] for label, first in enumerate(state["firsts"])])
 
 
 LEARNERS: dict[str, type[Learner]] = {

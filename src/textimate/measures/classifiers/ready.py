@@ -118,13 +118,16 @@ def match_columns(table: pl.DataFrame, scheme: Scheme, named: Mapping[str, str])
 
 
 def read_columns(table: pl.DataFrame, scheme: Scheme, sources: list[Any]) -> Array:
-    values = np.zeros((table.height, len(sources)))
+    values, failed = np.zeros((table.height, len(sources))), np.zeros(table.height, bool)
     for number, (label, source) in enumerate(zip(scheme.labels, sources, strict=True)):
         if source:
             name, how, usual = source
             found = _mentions(table[name], label) if how == "label" else _numbers(table[name])
             values[:, number] = np.nan if found is None else found.cast(pl.Float64).to_numpy()
-            values[~np.isfinite(values[:, number]), number] = usual
+            failed |= (gaps := ~np.isfinite(values[:, number]))
+            values[gaps, number] = usual
+    if failed.any():
+        notice(f"A measure gave no score for {count_of(int(failed.sum()), 'text')}. Its mean stood in.")
     return values
 
 

@@ -38,7 +38,7 @@ class Scheme:
 
     def as_given(self, calls: Array) -> pl.Series | pl.DataFrame:
         """A matrix like that of `read_labels`, in the form that the labels came in."""
-        missing = pl.Series(np.isnan(calls).any(axis=1))
+        missing = pl.Series(np.isnan(calls).sum(axis=1) > 0)
         values = pl.Series(self.name, self.values)
         if self.kind == "classes":
             return values.gather(pl.Series(np.nan_to_num(calls).argmax(axis=1)).set(missing, None))

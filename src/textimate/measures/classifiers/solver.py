@@ -61,7 +61,7 @@ def _conjugate_gradients(
     duals = np.zeros_like(costs)
     direction = moved = last_image = np.zeros_like(costs)
     slope, curve = _derivatives(fitted, y, loss)
-    last_norm = first_norm = np.float32(1)
+    last_norm = first_norm = np.ones(costs.shape[1:], np.float32)
     active = np.ones(costs.shape[1:], bool)
     for step in range(_MOST_STEPS):
         gradient = costs * slope + duals

@@ -89,7 +89,8 @@ def agreement(
     if unknown := [name for name in coders if name not in names]:
         hint = suggest(unknown[0], names)
         raise TextimateError(f'There are coders for "{unknown[0]}", which is not among the labels. {hint}')
-    alphas, level = {}, _level(scheme)
+    alphas: dict[str, float] = {}
+    level: Level = "interval" if scheme.kind == "continuous" else "nominal"
     for name in names:
         own = [column(data, each) for each in coders.get(name) or coder_columns(data, name).values()]
         if len(own) < 2 or scheme.form == "lists":
@@ -205,10 +206,6 @@ def assignment(rows: Array, split: Split) -> pl.DataFrame:
     return pl.DataFrame(
         {"row": np.flatnonzero(rows), "part": parts, "fold": pl.Series(split.folds).replace(-1, None)}
     )
-
-
-def _level(scheme: Scheme) -> Level:
-    return "interval" if scheme.kind == "continuous" else "nominal"
 
 
 def _validated(coded: Coded, split: Split, trial: Trial) -> Estimate:

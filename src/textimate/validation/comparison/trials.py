@@ -14,6 +14,7 @@ from textimate.core.store import Store, key_of
 from textimate.measures.classifiers.calibration import Calibrator, Threshold
 from textimate.measures.classifiers.learner import Task
 from textimate.measures.classifiers.neural import HubLearner
+from textimate.measures.classifiers.ready import Ready
 from textimate.validation.comparison.judging import Coded, Marks
 from textimate.validation.comparison.splits import Split
 from textimate.validation.comparison.variants import Variant
@@ -95,7 +96,9 @@ class Trials:
             raise OutOfTime
         hidden = np.where(self.split.training[:, None], coded.y, np.nan)
         every = learner.train(coded.corpus, Task(coded.scheme, hidden, train, tests, seed=coded.seed))[1]
-        scores = np.where(tests.any(axis=0)[:, None], every[tests.argmax(axis=0), np.arange(len(hidden))], 0)
+        scores = np.where(
+            tests.sum(axis=0)[:, None] > 0, every[tests.argmax(axis=0), np.arange(len(hidden))], 0
+        )
         scores = scores.astype(np.float64)
         if key:
             self.store.put([(key, scores.tobytes())])
@@ -108,6 +111,8 @@ def data_identity(coded: Coded) -> str:
 
 def _key(variant: Variant, train: Array, tests: Array) -> bytes | None:
     learner = variant.learner
+    if isinstance(learner, Ready):  # A slow measure has a cache of its own, and retries what failed.
+        return None
     revision = learner.files({}).revision if isinstance(learner, HubLearner) else None
     try:
         return key_of(saving.fingerprint([learner, revision, train, tests]))

@@ -49,7 +49,7 @@ class Variant:
             return ", ".join(f"{label}: {method}" for label, (method, _) in self.settings["methods"].items())
         words = {"stop_words": "stop words dropped", "lemmas": "lemmas"}
         parts = [
-            words[key] * value
+            words[key] * bool(value)
             if key in words
             else f"{key}={value:g}"
             if isinstance(value, float)
