@@ -150,7 +150,7 @@ def test_a_text_file_gives_one_text_a_line(tmp_path):
 
 
 def test_a_folder_gives_one_text_a_file(tmp_path):
-    for name, text in {"b.TXT": "", "pos/a.txt": "Two\nlines\n", ".hidden.txt": "x", "c.pdf": "x"}.items():
+    for name, text in {"b.TXT": "", "pos/a.txt": "Two\nlines\n", ".hidden.txt": "x", "c.png": "x"}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     with pytest.warns(TextimateWarning, match="left out 1 file"):

@@ -16,6 +16,7 @@ from textimate.core.errors import TextimateError, suggest
 from textimate.core.notices import count_of, notice
 from textimate.files.decoding import read_text, utf8_blocks
 from textimate.files.delimited import read_grids
+from textimate.files.documents import ENDINGS, document_texts
 from textimate.files.headers import HEAD_ROWS, VALUE, Grid
 from textimate.files.options import DateOrder, DecimalMark, Labels, Options, mend
 from textimate.files.records import read_json, read_json_lines, stack
@@ -49,10 +50,10 @@ def read(
 ) -> pl.DataFrame:
     """Read a table: CSV or TSV, a workbook, Parquet, JSON or JSON Lines, Stata, SPSS, or plain text.
 
-    A .txt file gives one text a line, and a folder one text a .txt file. The layout is worked out from the
-    file, and the options overrule that: `sheet` is a name or a number from 1; `header` is the line of the
-    column names, or 0 for none; `dates` is the order of day, month and year. `labels` says which Stata and
-    SPSS columns get their value labels: those with a label for every value, "all" or "none".
+    A .txt file gives one text a line, and a folder one text a .txt, PDF, Word or HTML file. The layout is
+    worked out from the file, and the options overrule that: `sheet` is a name or a number from 1; `header`
+    is the line of the column names, or 0 for none; `dates` is the order of day, month and year. `labels` says
+    which Stata and SPSS columns get their value labels: those with a label for every value, "all" or "none".
 
     A malformed row is an error with its line number. A column of ambiguous dates or numbers stays text,
     and a notice names the option that settles it.
@@ -172,14 +173,17 @@ def _holds_tabs(file: Path, options: Options) -> bool:
 def _read_folder(folder: Path, encoding: str | None) -> pl.DataFrame:
     """One row a file. The subfolder, which often names a group, gets a column of its own."""
     found = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
-    visible = sorted(file for file in found if not any(part.startswith(".") for part in file.parts))
-    files = [file for file in visible if file.suffix.lower() == ".txt"]
+    visible = sorted(file for file in found if not any(part.startswith((".", "~$")) for part in file.parts))
+    files = [file for file in visible if file.suffix.lower() in ENDINGS]
     if not files:
-        raise TextimateError(f"The folder {folder} holds no .txt files.")
+        raise TextimateError(f"The folder {folder} holds no {', '.join(ENDINGS)} files.")
     if others := len(visible) - len(files):
-        notice(f"{folder.name}: left out {count_of(others, 'file')} with an ending other than .txt.")
+        notice(
+            f"{folder.name}: left out {count_of(others, 'file')} with an ending other than "
+            f"{', '.join(ENDINGS)}."
+        )
     columns: dict[str, list[str | None]] = {"file": [file.as_posix() for file in files]}
     if any(file.parent.name for file in files):
         columns["folder"] = [file.parent.as_posix() if file.parent.name else None for file in files]
-    columns["text"] = [read_text(folder / file, encoding).strip() or None for file in files]
+    columns["text"] = document_texts([folder / file for file in files], encoding)
     return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))

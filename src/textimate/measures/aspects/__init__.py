@@ -1,0 +1,1 @@
+"""What a text says about each thing that it names."""

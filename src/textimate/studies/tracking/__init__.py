@@ -1,0 +1,1 @@
+"""Any measure over time."""
