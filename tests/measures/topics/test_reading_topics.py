@@ -109,7 +109,7 @@ def test_an_intrusion_sheet_hides_its_key_and_scores_its_readers(fitted):
         .then("word_2")
         .otherwise("word_1")
     )
-    table = task.score(right).table
+    table = task.score(right.cast({"question": pl.Float64})).table
     assert table["estimate"].to_list() == [1] * 4 and table["p_value"][0] == pytest.approx(6.0**-5)
     assert table["low"][0] == pytest.approx(0.025 ** (1 / 5)) and task.score(right, wrong).found == 0.5
     for sheet, message in (

@@ -99,6 +99,7 @@ class Intrusion(Result):
         )
         marks = []
         for question, answer in zip(questions, answers, strict=True):
+            question = (question or "").strip().removesuffix(".0")  # A spreadsheet may hold 3 as 3.0.
             if question not in key:
                 raise TextimateError(f"The key has no question {question}. Use the sheet that came with it.")
             word = label_key(answer or "")
