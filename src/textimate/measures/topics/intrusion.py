@@ -121,7 +121,7 @@ def intrusion_sheet(
     chance = np.random.default_rng(seed)
     tops = top_columns(topics, min(10, topics.shape[1] // 2))
     questions = []
-    for topic in np.repeat(np.arange(len(topics)), sets):
+    for topic in np.repeat(np.arange(len(topics)), sets).tolist():
         others = np.setdiff1d(
             tops if np.setdiff1d(tops, tops[topic]).size else range(topics.shape[1]), tops[topic]
         )
