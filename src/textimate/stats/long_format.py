@@ -12,7 +12,7 @@ from textimate.core.errors import TextimateError
 from textimate.core.frames import Array
 from textimate.core.threads import blocks
 from textimate.stats.intervals import estimate_table
-from textimate.stats.sandwich import _repaired as repaired
+from textimate.stats.sandwich import repaired
 
 Absorbed = Literal["nothing", "units", "dimensions", "both"]
 Standardization = Literal["dimension", "global"]

@@ -57,7 +57,7 @@ def sandwich(influence: Array, dependence: Dependence) -> Array:
         # Cameron, Gelbach and Miller (2011), whose difference can have negative eigenvalues.
         first, second = dependence.clusters
         both = _square(first.crossed(second).sums(influence))
-        return _repaired(_square(first.sums(influence)) + _square(second.sums(influence)) - both)
+        return repaired(_square(first.sums(influence)) + _square(second.sums(influence)) - both)
     return _square(dependence.clusters[0].sums(influence) if dependence.clusters else influence)
 
 
@@ -78,6 +78,6 @@ def _bartlett(sums: Array, lags: int) -> Array:
     return total
 
 
-def _repaired(covariance: Array) -> Array:
+def repaired(covariance: Array) -> Array:
     values, vectors = np.linalg.eigh(covariance)
     return covariance if (values >= 0).all() else (vectors * np.maximum(values, 0)) @ vectors.T
