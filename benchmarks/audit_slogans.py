@@ -21,7 +21,7 @@ OUTCOMES = [
 
 
 def peer_fit(blocks: list, rate: np.ndarray, trials: np.ndarray, unseen: np.ndarray) -> np.ndarray:
-    """The same grid, scans and early stop, on L-BFGS with warm starts. A block's scale carries its penalty."""
+    """The same grid, scans and early stop, on L-BFGS with warm starts. Scales carry the penalties."""
     warnings.simplefilter("ignore")
     centre, scale = np.hstack([standardizing(block) for block in blocks])
     x, widths = standardized(np.hstack(blocks), centre, scale), [block.shape[1] for block in blocks]

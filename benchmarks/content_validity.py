@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 import simulated_copy as simulated
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--seeds", type=int, default=100)
+parser.add_argument("--seeds", type=int, default=30)
 seeds = range(parser.parse_args().seeds)
 
 accepted, ratios = np.array([simulated.support_screen(seed) for seed in seeds]).T

@@ -112,7 +112,7 @@ def _item(item: str, columns: list[str]) -> Any:
 
     item = item if item in columns else item.strip()
     name, _, source = item.partition("@")
-    emotions = {"dyads": {"dyads": True}, "emojis": {"emojis": "all"}}
+    emotions: dict[str, dict[str, Any]] = {"dyads": {"dyads": True}, "emojis": {"emojis": "all"}}
     if item in columns or not (name in READY_MEASURES or name in emotions or Path(name).is_file()):
         return item
     measure = class_named("Emotions")(**emotions[name]) if name in emotions else measure_named(name)

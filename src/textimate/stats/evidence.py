@@ -44,13 +44,13 @@ class Evidence:
     def tune(self, least_noise: float) -> Array:
         """Each block's prior variance, and last the noise's. One case's worth of a guess steadies each."""
         parts = np.split(self.features, np.cumsum(self.widths)[:-1], axis=1)
-        kernels = [part @ part.T for part in parts]
+        kernels = np.array([part @ part.T for part in parts])
         sizes = np.array([np.trace(kernel) or np.inf for kernel in kernels])
         guess = np.append(_PRIOR_SIGNAL * self.total / len(sizes) / sizes, self.total / self.df)
         variances, unexplained = guess, max(self.total - self.y @ self.y, 0)
         for _ in range(_MOST_STEPS):
             *priors, noise = variances
-            covariance = sum(prior * kernel for prior, kernel in zip(priors, kernels, strict=True))
+            covariance = np.tensordot(priors, kernels, 1)
             lower = linalg.lapack.dpotri(_cholesky(covariance, noise), lower=True, overwrite_c=True)[0]
             duals = linalg.blas.dsymv(1.0, lower, self.y, lower=True)
             traces = [

@@ -77,8 +77,10 @@ def moments(series: pl.Series) -> Array:
 
 def numbers_or_labels(series: pl.Series) -> pl.Series:
     """Strings that are nearly all numbers must be numbers, so that a typing error makes no categories."""
-    if series.dtype == pl.String and np.mean(as_texts(series).str.contains(_NUMBER_LIKE).mean() or 0) > 0.9:
-        return pl.Series(series.name, numbers(series), nan_to_null=True)
+    if series.dtype == pl.String:
+        numeric = as_texts(series).str.contains(_NUMBER_LIKE)
+        if numeric.sum() > 0.9 * numeric.count():
+            return pl.Series(series.name, numbers(series), nan_to_null=True)
     if expressions.is_labels(series):
         return tidy_labels(series).cast(pl.String)
     values = expressions.as_numbers(series)

@@ -182,3 +182,10 @@ def test_an_encoder_can_stop_early():
     assert early[0] @ early[1] > 0.99 and abs(early - whole).max() > 0.05
     with pytest.raises(tx.TextimateError, match="from 0 to 6"):
         tx.Encoder(layers=7).transform(texts)
+
+
+def test_candidates_may_be_a_table_or_hold_nothing_to_judge(model):
+    table = pd.DataFrame({"id": [1, 2], "text": ["0 0", "1 0"]}, index=[7, 3])
+    assert model.predict(table).equals(model.predict(table["text"]))
+    for nothing in ([], [None]):
+        assert "0 of 0 candidates" in repr(model.screen(nothing))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -202,7 +202,7 @@ class Audit(Result):
         points = np.column_stack([first["correlation"], second["correlation"]])
         with chart(height=5.4) as figure:
             axes = figure.subplots()
-            axes.scatter(*points.T, s=18, zorder=3)
+            axes.scatter(points[:, 0], points[:, 1], s=18, zorder=3)
             axes.axhline(0, color=MUTED, lw=0.8)
             axes.axvline(0, color=MUTED, lw=0.8)
             axes.axline((0, 0), slope=1, color=MUTED, lw=0.8, ls=":")
@@ -210,7 +210,7 @@ class Audit(Result):
             axes.set_xlabel(f"Correlation with {first['outcome'][0]}")
             axes.set_ylabel(f"Correlation with {second['outcome'][0]}")
             figure.draw_without_rendering()
-            taken = []
+            taken: list[Any] = []
             # The outermost points are named first, each on a side where its name covers no other.
             for place in np.argsort(-np.hypot(*points.T))[:_LABELLED_FACTORS]:
                 for shift, side in (

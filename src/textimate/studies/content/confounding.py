@@ -41,7 +41,7 @@ def residuals_of(history: History, features: Array, seed: int) -> Residuals:
     cells, weights = history.cells, history.weights
     totals = cells.sums(weights)
     means = cells.sums(weights * history.y) / totals
-    spread = weights @ np.square(history.y - means[cells.codes])
+    spread = float(weights @ np.square(history.y - means[cells.codes]))
     y, features = within(means, history.groups, totals), within(features, history.groups, totals)
     repeats, leverage = len(weights) - cells.count, np.zeros(cells.count)
     if history.controls:

@@ -109,8 +109,8 @@ class ContentModel(Measure):
         self.validation_ = validation_of(history, residuals, surface.held_out)
         self.outcome_, self.mean_, self.binomial_ = outcome, history.mean, history.binomial
         self.row_variance_ = residuals.row_variance or surface.lift_variance
-        self.design_ = {"group": list(columns.group), "controls": list(columns.controls), "time": time}
-        self.rows_, self.left_out_ = len(history.y), dict(history.left_out)
+        self.design_ = {"group": names_of(group), "controls": names_of(controls), "time": names_of(time)}
+        self.text_, self.rows_, self.left_out_ = text, len(history.y), dict(history.left_out)
         return self
 
     def predict(self, texts: Texts) -> Frame:
@@ -118,7 +118,7 @@ class ContentModel(Measure):
 
         Where `supported` is false they are an extrapolation: test that text rather than trust them.
         """
-        return self.transform(texts)
+        return self.transform(self._column(texts))
 
     @keeps_frame_kind
     def screen(self, texts: Texts, *, shortlist: int = 5, detect: float | None = None) -> Screening:
@@ -127,7 +127,7 @@ class ContentModel(Measure):
         detect: the lift that a test should find. By default the larger of the text's own and a typical one.
         """
         self._check_fitted()
-        return screening_of(self, as_texts(texts), shortlist, detect)
+        return screening_of(self, as_texts(self._column(texts)), shortlist, detect)
 
     def generate(
         self,
@@ -188,12 +188,17 @@ class ContentModel(Measure):
             ]
         )
 
+    def _column(self, texts: Texts) -> Texts:
+        """Candidates may come as a table with the history's text column."""
+        self._check_fitted()
+        return texts[self.text_] if self.text_ in getattr(texts, "columns", ()) else texts
+
     def _score(self, texts: pl.Series) -> pl.DataFrame:
         return self.assess(texts)[0].drop("distance")
 
 
 def _scaling(measure: Transformer, part: Array) -> Array:
-    """Vectors and terms share one unit, which keeps their rare directions small. Other columns are z-scores."""
+    """Vectors and terms keep their units, so that rare directions stay small. The rest are z-scores."""
     centre, scale = standardizing(part)
     shared = isinstance(measure, Encoder) or hasattr(measure, "get_feature_names_out")
     return np.array([centre, np.ones(len(scale)) if shared else scale])
