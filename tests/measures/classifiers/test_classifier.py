@@ -240,6 +240,15 @@ def test_a_measure_that_gives_labels_is_matched_by_their_names(field):
     assert classifier.predict(["refund me", "fine"]).to_list() == ["angry", "calm"]
 
 
+def test_too_few_texts_leave_a_measures_probabilities_as_they_are():
+    class Fixed:
+        def transform(self, texts):
+            return {"a": [0.8] * len(texts), "b": [0.2] * len(texts)}
+
+    classifier = tx.Classifier("measure", {"measure": Fixed()}).fit(FEW, list("ababab"))
+    assert classifier.transform(["any"]).row(0) == pytest.approx((0.8, 0.2))
+
+
 def test_a_measure_without_matching_names_enters_through_a_regression():
     texts = [f"{word} w{row}" for row in range(30) for word in ("awful", "wonderful")]
     classifier = tx.Classifier("measure", {"measure": tx.Sentiment()}).fit(texts, ["down", "up"] * 30)

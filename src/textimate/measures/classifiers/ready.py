@@ -137,7 +137,9 @@ def as_scores(values: Array, scheme: Scheme, sources: list[Any]) -> Array:
         return values
     shares = np.where(values <= 0, 1 - _SURE, np.where(values >= 1, _SURE, values.clip(1e-6, 1 - 1e-6)))
     is_number = [not source or source[1] == "number" for source in sources]
-    return np.where(is_number, np.arcsinh(values), np.log(shares / (1 - shares)))
+    # A softmax gives back the shares of a full set of classes from their logs.
+    rest = 1 if scheme.kind == "classes" and all(sources) else 1 - shares
+    return np.where(is_number, np.arcsinh(values), np.log(shares / rest))
 
 
 def same_for_all(scores: Array, task: Task) -> Array:
