@@ -24,7 +24,7 @@ from textimate.stats.groups import Grouping, crossed
 
 MAX_FEATURES = 5_000
 MAX_NUMBERS = 200_000_000
-_NUMBER_LIKE = r"^\s*[-+($€£]*(0|[1-9][\d.,' ]*|0?[.,]\d+)[%)]?\s*$"
+_NUMBER_LIKE = r"^[-−+(\p{Sc}\s]*(0|[1-9][\d.,'\s]*|0?[.,]\d+)([eE][-+]?\d+)?[-−%)\p{Sc}\s]*$"
 
 
 @dataclass(frozen=True)

@@ -142,3 +142,10 @@ def test_a_design_that_cannot_work_is_refused(blocks, options, message):
     data = slogans().with_columns(typed=pl.Series([str(row) for row in range(240)]).scatter(7, "1O"))
     with pytest.raises(tx.TextimateError, match=message):
         tx.audit(data.drop("typed") if "all" in blocks else data, blocks, outcome="y", **options)
+
+
+def test_numbers_typed_as_in_accounts_are_numbers_and_bands_are_labels():
+    data = slogans().with_columns(pl.col("z_0").round(2), age=pl.Series(["18-24", "25-34"] * 120))
+    typed = data.with_columns(z_0=pl.Series([f"{abs(z):.2f}{'-' * (z < 0)} €" for z in data["z_0"]]))
+    plain, read = (tx.audit(table, {"f": ["z_0", "age"]}, outcome="y") for table in (data, typed))
+    assert read.table.equals(plain.table) and "age: 18-24" in read.correlations["feature"]
