@@ -109,3 +109,18 @@ def test_users_text_stays_text_in_a_page_and_a_terminal():
     section = Section(evil, evil, tables={evil: table}, notes=[evil], cautions=[evil], verbatim={evil: evil})
     assert "<script" not in render_page(evil, [section], subtitle=evil)
     assert "\x1b" not in table_text(table)
+
+
+def test_pandas_bins_and_periods_become_labels_and_dates():
+    data = as_frame(
+        pd.DataFrame(
+            {"age": pd.cut([25], [20, 30]), "month": pd.period_range("2024-03", periods=1, freq="M")}
+        )
+    )
+    assert (data["age"][0], str(data["month"][0])) == ("(20, 30]", "2024-03-01 00:00:00")
+
+
+def test_terms_as_scores_are_named_and_limited():
+    assert scores_of(tx.Terms().fit(["a b"]), pl.Series(["b b"])).to_dicts() == [{"a": 0, "b": 2}]
+    with pytest.raises(tx.TextimateError, match="over the limit"):
+        scores_of(tx.Terms().fit([f"w{n}" for n in range(1001)]), pl.Series(["a"]))

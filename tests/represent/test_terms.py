@@ -127,6 +127,7 @@ def test_fitting_in_batches_learns_the_same():
         (tx.Terms(), [None, "!!"], "no words"),
         (tx.Terms(min_texts=5), ["a"], "Pruning left no terms"),
         (tx.Terms(weighting="tf-idf"), ["a"], 'Did you mean "tfidf"'),
+        (tx.Terms(min_texts=0.01), ["a"], "a number of texts"),
         (tx.Terms(0), ["a"], "ngrams must be"),
     ],
 )

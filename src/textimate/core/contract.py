@@ -16,6 +16,7 @@ from textimate.core.errors import NotFittedError, TextimateError, suggest
 from textimate.core.frames import Frame, Texts, as_frame, as_series, as_texts, like
 
 DEFAULT_SEED = 0
+MAX_SPARSE_COLUMNS = 1_000
 
 
 class Transformer(Protocol):
@@ -162,7 +163,7 @@ def scores_of(measure: Transformer, texts: pl.Series) -> pl.DataFrame:
         return measure.transform(texts)
     present = texts.is_not_null()
     answer = measure.transform(texts.filter(present).to_list())
-    answer = answer.toarray() if hasattr(answer, "toarray") else answer
+    answer = _dense(answer, measure) if hasattr(answer, "toarray") else answer
     name = type(measure).__name__.lower()
     if hasattr(answer, "columns") or isinstance(answer, dict):
         scores = as_frame(answer)
@@ -178,6 +179,17 @@ def scores_of(measure: Transformer, texts: pl.Series) -> pl.DataFrame:
             "A measure must give one row for each text."
         )
     return spread(scores.fill_nan(None), present)
+
+
+def _dense(matrix: Any, measure: Any) -> Any:
+    if matrix.shape[1] > MAX_SPARSE_COLUMNS:
+        raise TextimateError(
+            f"{type(measure).__name__} gives {matrix.shape[1]:,} sparse columns, over the limit of "
+            f"{MAX_SPARSE_COLUMNS:,} for a table of scores. Prune it, or call its transform yourself."
+        )
+    if hasattr(measure, "get_feature_names_out"):
+        return dict(zip(measure.get_feature_names_out(), matrix.toarray().T, strict=True))
+    return matrix.toarray()
 
 
 def provenance(measure: Transformer) -> dict[str, Any]:

@@ -123,6 +123,11 @@ def to_pandas(frame: pl.DataFrame) -> Frame:
 
 def _from_pandas(values: Any) -> pl.Series:
     name = "" if values.name is None else str(values.name)
+    pandas = sys.modules["pandas"]
+    if isinstance(values.dtype, pandas.PeriodDtype):
+        values = pandas.Series(values).dt.to_timestamp()
+    elif isinstance(getattr(values.dtype, "categories", values).dtype, pandas.IntervalDtype):
+        values = pandas.Series(values).astype("category").cat.rename_categories(str)
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return pl.Series(name, values.to_numpy())
     if values.dtype.kind == "M":

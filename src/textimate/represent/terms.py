@@ -170,6 +170,8 @@ class Terms(Estimator):
     def _learn(self, totals: pl.DataFrame, n_texts: int) -> Array:
         check_choice("weighting", self.weighting, Weighting)
         check_choice("tf", self.tf, TermFrequency)
+        if not 0 < self.max_share <= 1 or 0 < self.min_texts < 1:
+            raise TextimateError("min_texts is a number of texts, and max_share a share above 0 and up to 1.")
         used, texts = totals["count"].to_numpy(), totals["texts"].to_numpy()
         kept = (
             (texts >= max(self.min_texts, 1)) & (texts <= self.max_share * n_texts) & (used >= self.min_count)
