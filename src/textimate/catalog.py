@@ -26,6 +26,7 @@ CLASSES = {
     "Folds": "studies.auditing.cases",
     "Forecaster": "studies.auditing.forecaster",
     "Forest": "measures.emotions.forest",
+    "JoinedEncoders": "represent.joined",
     "Keywords": "studies.experiment.keywords",
     "LDA": "measures.topics.lda",
     "LLMCoder": "measures.llm.coder",

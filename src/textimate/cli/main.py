@@ -54,9 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     app.callback()(_root)
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        app.command(name, no_args_is_help=name not in ("demo", "app"))(
-            importlib.import_module(f"textimate.cli.{name}").command
-        )
+        command = importlib.import_module(f"textimate.cli.{name}").command
+        summary = " ".join(command.__doc__.split("\n\n")[0].split())
+        app.command(name, short_help=summary, no_args_is_help=name not in ("demo", "app"))(command)
     try:
         app(arguments, prog_name="textimate")
     except TextimateError as error:
