@@ -115,7 +115,9 @@ def draw(scenario: Scenario, pool: Pool, random: np.random.Generator) -> tuple[p
     share, age = SHARES[scenario.label], random.normal(size=ROWS)
     school = random.integers(max(scenario.clusters, 1), size=ROWS)
     state = random.integers(max(scenario.levels, 1), size=ROWS)
-    by_school = random.uniform(-0.4, 0.4, max(scenario.clusters, 1))[school] * bool(scenario.clusters)
+    shocks = random.uniform(-0.4, 0.4, max(scenario.clusters, 1)) * bool(scenario.clusters)
+    # Sales get another school's shock: the same one would confound the label's effect.
+    by_school, school_sales = shocks[school], shocks[school - 1]
     by_state = random.uniform(-0.5, 0.5, max(scenario.levels, 1))[state] * bool(scenario.levels)
     treated = school % 2 if scenario.clusters else (random.random(ROWS) < 0.5 + by_state / 2).astype(int)
     if scenario.family == "logit":
@@ -130,7 +132,7 @@ def draw(scenario: Scenario, pool: Pool, random: np.random.Generator) -> tuple[p
     coded, p_coded = code_some(scenario.design, score, random)
     if scenario.measure == "cross-fitted":
         score = cross_fitted(pool.vectors[tweets], y, coded, tweets % FOLDS)
-    sales = y * (1 + 0.3 * age) + 0.5 * age + 2 * by_state + by_school + random.normal(size=ROWS)
+    sales = y * (1 + 0.3 * age) + 0.5 * age + 2 * by_state + school_sales + random.normal(size=ROWS)
     columns = {"treated": treated, "age": age, "school": school, "state": state, "sales": sales}
     columns |= {"small": np.arange(ROWS) < 250, "y": np.where(coded, y, np.nan), "score": score, "p": p_coded}
     truths = {"Intercept": share, "treated": share / 2, "y": 1.0, "y:age": 0.3, "small": 0.0}

@@ -124,6 +124,16 @@ def test_intervals_cover_and_the_estimate_is_unbiased(formula, term, truth, sett
     assert abs(table["estimate"].mean() - truth) < 3 * table["estimate"].std() / np.sqrt(200)
 
 
+def test_small_levels_that_cross_the_clusters_do_not_inflate_a_measured_regressors_error():
+    random, rows = np.random.default_rng(6), []
+    for _ in range(150):
+        data = population(1_500, random, levels=400).with_columns(school=random.integers(60, size=1_500))
+        data = hide(data.with_columns(angry_score=random.normal(size=1_500)), random.permutation(1_500) < 400)
+        rows.append(fit("sales ~ angry | state", data, cluster="school").table)
+    table = pl.concat(rows)
+    assert (table["std_error"] ** 2).mean() ** 0.5 == pytest.approx(table["estimate"].std(), rel=0.15)
+
+
 def test_a_rare_class_in_a_small_group_is_covered_and_named():
     random, covered = np.random.default_rng(2), []
     for _ in range(150):

@@ -181,9 +181,11 @@ class _Correction:
 def _clustered_by_level(sample: Sample) -> Sample:
     """In small levels, one row's coding noise enters its neighbours' equations too."""
     largest = max(sample.effects, key=lambda effect: effect.count)
-    if sample.dependence.fewest or largest.count < 50:
+    clusters = sample.dependence.clusters
+    covered = sample.dependence.periods or len(clusters) == 2 or any(map(largest.lies_within, clusters))
+    if covered or largest.count < 50:
         return sample
-    return replace(sample, dependence=Dependence((largest,)))
+    return replace(sample, dependence=Dependence((*clusters, largest)))
 
 
 def _check_levels(model: Model, sample: Sample, coding: Coding) -> None:
