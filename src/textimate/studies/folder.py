@@ -40,16 +40,18 @@ def write_report(
     sections = list(result.sections())
     if notices:
         sections.insert(1, Section("Notices", cautions=list(notices)))
-    record = {
+    record: dict[str, Any] = {
         "versions": _versions(),
         "inputs": [{"file": Path(path).name, "sha256": file_hash(path)} for path in inputs],
         "settings": plain(settings or {}),
         "notices": list(notices),
         "results": result.to_dict(),
     }
+    tables = _table_files(sections)
+    record["tables"] = list(tables)
     source = ", ".join(Path(path).name for path in inputs)
     contents: dict[str, pl.DataFrame | Estimator | str] = {
-        **_table_files(sections),
+        **tables,
         **result.files(),
         "results.json": json.dumps(record, indent=1, ensure_ascii=False, allow_nan=False),
         "report.html": render_page(
@@ -58,6 +60,9 @@ def write_report(
     }
     for name in contents:
         refuse_overwrite(folder / name, *inputs)
+    for old in _earlier_tables(folder):
+        if not any(old.samefile(Path(path).expanduser()) for path in inputs):
+            old.unlink()
     for name, content in contents.items():
         if isinstance(content, pl.DataFrame):
             write(content, folder / name)
@@ -72,6 +77,15 @@ def write_report(
 def file_stem(caption: str) -> str:
     """A caption, which may hold users' column names, as a safe file name."""
     return "_".join(re.findall(r"[^\W_]+", caption.lower()))[:60] or "table"
+
+
+def _earlier_tables(folder: Path) -> list[Path]:
+    """The tables of an earlier report here, which would otherwise pass for this one's."""
+    try:
+        listed = json.loads((folder / "results.json").read_bytes())["tables"]
+        return [file for file in folder.glob("tables/*.csv") if f"tables/{file.name}" in listed]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
 
 
 def _table_files(sections: Sequence[Section]) -> dict[str, pl.DataFrame]:
