@@ -44,8 +44,12 @@ def command(
     from textimate.studies.analysis.study import analyze
 
     with running() as run:
-        codes = dict(item.partition("=")[::2] for item in human or ())
-        data = run.read(file, read, text, by, time, cluster, probability, author, *codes)
+        data = run.read(file, read, text, by, time, cluster, probability, author)
+        # A survey's column may have "=" in its name, as in "Rating (1 = bad)".
+        codes = dict(
+            (item, "") if item in data.columns or "=" not in item else item.rpartition("=")[::2]
+            for item in human or ()
+        )
         settings: dict[str, Any] = {
             "text": text,
             "by": by,
@@ -56,5 +60,7 @@ def command(
         settings |= {"human": codes, "probability": probability, "author": author, "topics": topics}
         result = analyze(data, measures=measures_named(measure or ()), **settings)
         asked = questions(file, **read_options(read)).get(text)
-        title = f"{text}: {asked}" if asked else f'Analysis of "{text}"' + f" by {by}" * bool(by)
+        title = f'Analysis of "{text}"' + f" by {by}" * bool(by)
+        if asked:
+            title = asked if asked.startswith(text) else f"{text}: {asked}"
         run.report(result, out, title, settings | {"measure": measure, "read": read})

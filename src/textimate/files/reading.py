@@ -13,7 +13,7 @@ import polars as pl
 
 from textimate.core.disk import PathLike
 from textimate.core.errors import TextimateError, suggest
-from textimate.core.notices import count_of, notice
+from textimate.core.notices import collected_notices, count_of, notice
 from textimate.files.decoding import read_text, utf8_blocks
 from textimate.files.delimited import read_grids
 from textimate.files.documents import ENDINGS, document_texts
@@ -58,7 +58,7 @@ def read(
     A malformed row is an error with its line number. A column of ambiguous dates or numbers stays text,
     and a notice names the option that settles it.
     """
-    return _read(path, Options(sheet, header, separator, decimal, dates, encoding, labels))[0]
+    return _read(path, Options(sheet, header, separator, decimal, dates, encoding, labels))
 
 
 def questions(path: PathLike, **options: Any) -> dict[str, str]:
@@ -66,7 +66,14 @@ def questions(path: PathLike, **options: Any) -> dict[str, str]:
 
     The options are those of `read`.
     """
-    return _read(path, Options(**options))[1]
+    settled = Options(**options)
+    file, kind = locate(path, settled)
+    with collected_notices():  # They are about the cells, and `read` gives them.
+        if kind == "delimited":
+            return next(read_grids(file, settled)).header.questions
+        if kind == "workbook":
+            return read_grid(file, kind, settled).header.questions
+        return _read_as_stored(file, kind, settled)[1] if kind == "labelled" else {}
 
 
 def locate(path: PathLike, options: Options) -> tuple[Path, Kind]:
@@ -115,12 +122,11 @@ def reading_parquet(file: Path) -> Iterator[pl.LazyFrame]:
         ) from error
 
 
-def _read(path: PathLike, options: Options) -> tuple[pl.DataFrame, dict[str, str]]:
+def _read(path: PathLike, options: Options) -> pl.DataFrame:
     file, kind = locate(path, options)
     if kind in ("delimited", "workbook"):
-        grid = read_grid(file, kind, options)
-        return _typed_grid(grid, file.name, options), grid.header.questions
-    data, wording = _read_as_stored(file, kind, options)
+        return _typed_grid(read_grid(file, kind, options), file.name, options)
+    data = _read_as_stored(file, kind, options)[0]
     if not data.width:
         raise TextimateError(f"{file.name} is empty.")
     # These formats store their types, so their texts stay texts unless an option says how to read them.
@@ -128,7 +134,7 @@ def _read(path: PathLike, options: Options) -> tuple[pl.DataFrame, dict[str, str
         data = typed(data, options)
     elif options.dates or kind in ("json", "json lines"):
         data = pl.DataFrame({series.name: dated(series, options.dates) for series in data})
-    return data, wording
+    return data
 
 
 def _read_as_stored(file: Path, kind: Kind, options: Options) -> tuple[pl.DataFrame, dict[str, str]]:

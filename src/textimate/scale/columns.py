@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
 from textimate.core.contract import Transformer, scores_of
 from textimate.core.crossfit import CrossFitted, in_sample_column
 from textimate.core.errors import TextimateError
+from textimate.core.frames import as_texts, column
 from textimate.core.notices import notice
 
 Measures: TypeAlias = Transformer | Sequence[Transformer] | Mapping[str, Transformer]
@@ -22,12 +23,22 @@ def named(measures: Measures) -> dict[str, Transformer]:
         found = dict(measures)
     else:
         found = {}
-        for measure in measures if isinstance(measures, list | tuple) else [measures]:
+        listed: Any = measures if isinstance(measures, list | tuple) else [measures]
+        for measure in listed:
             found[free_name(type(measure).__name__.lower(), list(found))] = measure
     for measure in found.values():
         if not hasattr(measure, "transform") or isinstance(measure, type):
             raise TextimateError(f"{measure!r} is not a measure. Pass an object such as tx.Sentiment().")
     return found
+
+
+def texts_in(table: pl.DataFrame, text: str, source: str = "the data") -> pl.Series:
+    """The column of texts. Numbers or dates there mean a wrong name, and would score as neutral."""
+    values = column(table, text, source)
+    kind = values.dtype
+    if values.count() and (kind.is_numeric() or kind.is_temporal() or kind == pl.Boolean):
+        raise TextimateError(f'The column "{text}" holds no words. Name the column that holds the texts.')
+    return as_texts(values)
 
 
 def free_name(name: str, taken: Sequence[str]) -> str:
@@ -41,7 +52,8 @@ def free_name(name: str, taken: Sequence[str]) -> str:
 
 def renamed_apart(scores: pl.DataFrame, measure: str, taken: Sequence[str]) -> pl.DataFrame:
     """A column whose name is taken gets its measure's name before it, or else "_score" after it."""
-    used, names = {name.casefold() for name in taken}, {}
+    used = {name.casefold() for name in taken}
+    names: dict[str, str] = {}
     for name in scores.columns:
         if name.casefold() in used:
             wanted = f"{name}_score" if name == measure else f"{measure}_{name}"

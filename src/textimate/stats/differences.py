@@ -13,6 +13,7 @@ from textimate.stats.intervals import estimate_table
 from textimate.stats.multiple import benjamini_hochberg
 
 _MOST_FOR_ALL_PAIRS = 8
+_SMALL_GROUP = 100
 
 
 def pairs_to_compare(sizes: Array) -> list[tuple[int, int]]:
@@ -28,18 +29,31 @@ def with_q_values(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def welch(names: list[str], means: Array, errors: Array, sizes: Array) -> tuple[float | None, pl.DataFrame]:
-    """For independent means: Welch's (1951) test that all are equal, and his intervals for differences."""
-    # A group in which every text scored the same shows no spread of its own, and borrows the others'.
+    """For independent means: the test that all are equal, and Welch's (1947) intervals for differences."""
     pooled = np.average(errors**2 * sizes, weights=sizes - 1)
-    variances, count = np.where(errors > 1e-9 * np.sqrt(pooled), errors**2, pooled / sizes), len(means)
+    # Scores of texts are skewed, so a small group that misses the rare high ones looks both low and precise.
+    # Beside a larger group, or with no spread of its own, it borrows the others'.
+    borrows = ((sizes < _SMALL_GROUP) & (2 * sizes < sizes.max())) | (errors < 1e-9 * np.sqrt(pooled))
+    variances = np.maximum(errors**2, borrows * pooled / sizes)
     first, second = np.array(pairs_to_compare(sizes)).T
     with np.errstate(divide="ignore", invalid="ignore"):
-        weights = 1 / variances
-        between = np.sum(weights * (means - np.sum(weights * means) / weights.sum()) ** 2) / (count - 1)
-        slack = np.sum((1 - weights / weights.sum()) ** 2 / (sizes - 1)) / (count**2 - 1)
-        p_value = special.fdtrc(count - 1, 1 / (3 * slack), between / (1 + 2 * (count - 2) * slack))
         total, each = variances[first] + variances[second], variances**2 / (sizes - 1)
         df = total**2 / (each[first] + each[second])
     terms = [f"{names[a]} − {names[b]}" for a, b in zip(first, second, strict=True)]
     table = estimate_table(terms, means[first] - means[second], np.sqrt(total), df)
-    return (None if np.isnan(p_value) else float(p_value)), with_q_values(table)
+    return equal_means(means, np.diag(variances), sizes, sizes - 1), with_q_values(table)
+
+
+def equal_means(means: Array, covariance: Array, sizes: Array, df: Array) -> float | None:
+    """The p-value of Brown and Forsythe's (1974) test with Mehrotra's (1997) correction, for any covariance.
+
+    Welch's and Wald's tests weigh each group by its own estimated precision, and with many small or skewed
+    groups they find differences that are not there. For two independent groups, this is Welch's t test.
+    """
+    centring = np.diag(sizes) - np.outer(sizes, sizes) / sizes.sum()
+    spread, deviations = centring @ covariance, means - means.mean()
+    expected, parts = np.trace(spread), np.diag(centring) * np.diag(covariance)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        between, within = expected**2 / np.sum(spread * spread.T), parts.sum() ** 2 / np.sum(parts**2 / df)
+        p_value = special.fdtrc(between, min(within, 1e9), deviations @ centring @ deviations / expected)
+    return None if np.isnan(p_value) else float(p_value)

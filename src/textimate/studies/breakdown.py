@@ -59,6 +59,8 @@ def breakdown(
             column(data, time), period, series=1 if groups is None else groups.n_unique()
         )
     clusters = None if cluster is None else tidy_labels(column(data, cluster))
+    if clusters is not None and not clusters.count():
+        raise TextimateError(f'The column "{cluster}" is empty, so it names no clusters.')
     for name, series, use in (
         (by, groups, "groups"),
         (time, starts, "periods"),
@@ -70,8 +72,8 @@ def breakdown(
 
 
 def _groups(labels: pl.Series) -> pl.Series:
-    if labels.dtype.is_nested():
-        raise TextimateError(f'"{labels.name}" holds lists or records, so it cannot name groups.')
+    if labels.dtype.is_nested() or labels.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise TextimateError(f'"{labels.name}" holds {labels.dtype} values. Name groups by texts or numbers.')
     labels = tidy_labels(labels)
     if labels.dtype.is_float() and (labels % 1 == 0).all():
         labels = labels.cast(pl.Int64)

@@ -55,7 +55,7 @@ class ScoreComparison(Result):
         lead, charts = self._lead(), []
         if self.parts.groups is not None or len(self.means) > 1:
             charts.append(self._means_chart)
-        if lead.over_time is not None and lead.over_time["period"].n_unique() > 1:
+        if lead.over_time is not None and lead.over_time.filter(~self._is_thin)["period"].n_unique() > 1:
             charts.append(partial(self._trend_chart, lead))
         main = {self._caption("by group" if self.parts.groups is not None else "overall"): self.tidy()}
         long = self.tidy().height > 24
@@ -78,6 +78,10 @@ class ScoreComparison(Result):
     def divides(self) -> bool:
         """Whether there are groups or periods to compare."""
         return self.parts.groups is not None or self.parts.periods is not None
+
+    @property
+    def _is_thin(self) -> pl.Expr:
+        return pl.col("coded" if self.corrected else "n").fill_null(0) < _FEWEST_A_POINT
 
     def differences(self) -> list[Section]:
         note = "q_value allows for the number of pairs within each score (Benjamini and Hochberg 1995)."
@@ -118,7 +122,7 @@ class ScoreComparison(Result):
         name = f'"{lead.score}"' if " " in lead.score else lead.score
         sentences = [f"{average} {name} is {_with_interval(lead.overall.row(0, named=True))}."]
         ranked = pl.DataFrame() if lead.by_group is None else lead.by_group.drop_nulls("low").sort("estimate")
-        if ranked.height > 1 and ranked["estimate"].n_unique() > 1:
+        if ranked.height > 1 and ranked["estimate"].round_sig_figs(10).n_unique() > 1:
             low, high = ranked.row(0, named=True), ranked.row(-1, named=True)
             sentences.append(
                 f"It is highest for {high['group']} ({format_cell(high['estimate'])}) and lowest for "
@@ -146,6 +150,8 @@ class ScoreComparison(Result):
             notes[0] += " A difference between groups is a cause only if the groups were assigned at random."
             if (count := self.parts.groups.drop_nulls().n_unique()) > _CHARTED_LINES:
                 notes.append(f"A chart shows only the largest of the {count} groups if not all fit.")
+            if (table := self._lead().by_group) is not None and (few := table["low"].null_count()):
+                notes.append(f"Too few texts for an interval or a test: {count_of(few, 'group')}.")
         if self.parts.periods is not None:
             texts = "coded texts" if self.corrected else "texts"
             notes.append(f"The lines leave out periods with fewer than {_FEWEST_A_POINT} {texts}.")
@@ -190,8 +196,7 @@ class ScoreComparison(Result):
             self._stacked("over_time").filter(score=lead.score),
             f"{lead.score} by {self.parts.period_name}",
         )
-        is_thin = pl.col("coded" if self.corrected else "n") < _FEWEST_A_POINT
-        table = table.with_columns(pl.when(~is_thin).then(pl.col("estimate", "low", "high")))
+        table = table.with_columns(pl.when(~self._is_thin).then(pl.col("estimate", "low", "high")))
         if self.parts.groups is None:
             return trend_chart(table, axis)
         return trend_chart(self._largest(table, _CHARTED_LINES), axis, by="group")

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from textimate.core.errors import TextimateError
 from textimate.core.notices import collected_notices
-from textimate.stats.differences import pairs_to_compare, welch, with_q_values
+from textimate.stats.differences import equal_means, pairs_to_compare, welch, with_q_values
 from textimate.stats.means import Measured, group_means
 from textimate.studies.breakdown import Breakdown
 from textimate.studies.periods import every_period
@@ -57,7 +55,7 @@ def estimate_means(values: pl.Series, parts: Breakdown, correction: Correction |
     by_group = None if parts.groups is None else means("group")
     found = replace(found, by_group=by_group)
     usable = None if by_group is None else by_group.drop_nulls("std_error")
-    if usable is None or usable.height < 2:
+    if usable is None or usable.height < 2 or not _varies(usable):
         return found
     if parts.clusters is None and measured is None:
         p_value, differences = welch(
@@ -65,6 +63,11 @@ def estimate_means(values: pl.Series, parts: Breakdown, correction: Correction |
         )
         return replace(found, p_value=p_value, differences=differences)
     return _by_regression(found, usable, data, measured)
+
+
+def _varies(groups: pl.DataFrame) -> bool:
+    """Whether any group's scores spread by more than rounding. Without that there is nothing to test by."""
+    return bool((groups["std_error"] > 1e-12 * groups["estimate"].abs()).any())
 
 
 def _by_regression(
@@ -83,9 +86,10 @@ def _by_regression(
             rows,
             cluster="cluster" if "cluster" in data.columns else None,
             predicted={"value": [series.name for series in scores]} if scores else None,
-            probability=measured and measured.probability,
+            probability=None if measured is None else measured.probability,
         )
-    pairs, identity = pairs_to_compare(usable["n"].to_numpy()), np.eye(len(names))
+    sizes = usable["n"].to_numpy()
+    pairs, identity = pairs_to_compare(sizes), np.eye(len(names))
     contrasts = np.array([identity[a] - identity[b] for a, b in pairs])
     differences = fit.estimates.combined([f"{names[a]} − {names[b]}" for a, b in pairs], contrasts).table()
     found = replace(found, differences=with_q_values(differences), cautions=list(fit.cautions))
@@ -93,9 +97,15 @@ def _by_regression(
         # The same estimates that the differences come from.
         estimates = fit.tidy()["estimate", "std_error", "low", "high"].with_columns(usable["group"])
         found = replace(found, by_group=found.by_group.update(estimates, on="group", include_nulls=True))
-    with suppress(TextimateError):  # Too few clusters, or a group without an interval: no joint test.
-        found = replace(found, p_value=fit.estimates.wald(identity[1:] - identity[0]).p_value)
-    return found
+    if len(names) == 2:
+        return replace(found, p_value=differences["p_value"][0])
+    tested, known = fit.estimates, ~np.isnan(fit.estimates.errors)
+    if known.sum() < 2:
+        return found
+    df, covariance = tested.df[known], tested.covariance[np.ix_(known, known)]
+    if "cluster" in rows.columns:  # A cluster that several groups share counts once.
+        df = df * min(1, (rows["cluster"].drop_nulls().n_unique() - 1) / df.sum())
+    return replace(found, p_value=equal_means(tested.values[known], covariance, sizes[known], df))
 
 
 def _with_empty_periods(table: pl.DataFrame, parts: Breakdown) -> pl.DataFrame:

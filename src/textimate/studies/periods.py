@@ -24,7 +24,13 @@ def periods(times: pl.Series, period: Period = "auto", *, series: int = 1) -> tu
     shortest period that gives each of `series` lines enough texts a point.
     """
     check_choice("period", period, Period)
+    if not times.count():
+        raise TextimateError(f'The column "{times.name}" holds no dates.')
     if times.dtype.is_numeric() and (times.abs() < 1_000).all():
+        if times.n_unique() > MAX_PERIODS:
+            raise TextimateError(
+                f'"{times.name}" must hold dates, or at most {MAX_PERIODS:,} numbered waves.'
+            )
         return times.alias("period"), times.name
     moments = as_dates(times)
     if moments.null_count() == len(moments):

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from textimate.core.errors import TextimateError
-from textimate.core.frames import Array, as_texts, column
+from textimate.core.frames import Array
 from textimate.core.notices import count_of
 from textimate.core.sections import Section
+from textimate.scale.columns import texts_in
 from textimate.studies.breakdown import Breakdown
 from textimate.text.language import evidence_of_language
 from textimate.text.tokenizer import tokenize
@@ -33,7 +34,9 @@ class Corpus:
 
 
 def read_corpus(data: pl.DataFrame, text: str, breakdown: Breakdown) -> Corpus:
-    texts = as_texts(column(data, text))
+    texts = texts_in(data, text)
+    if breakdown.groups is not None and not breakdown.groups.filter(texts.is_not_null()).count():
+        raise TextimateError(f'No row has both a text in "{text}" and a group in "{breakdown.by}".')
     tokens = tokenize(texts)
     if not tokens.words.str.contains(r"[^\p{N}.,-]").any():
         raise TextimateError(f'The column "{text}" holds no words. Name the column that holds the texts.')
@@ -58,10 +61,9 @@ class Glance:
     def section(self) -> Section:
         counts = self.counts
         finding = (
-            f"There are {count_of(counts['texts'], 'text')} in {count_of(counts['rows'], 'row')}, "
-            f"with a median length of {counts['median_words']:g} words. "
-            f"{counts['missing'] or 'None'} {'is' if counts['missing'] < 2 else 'are'} missing, and "
-            f"{counts['duplicates'] or 'none'} repeat{'s' * (counts['duplicates'] < 2)} an earlier one."
+            f"The table has {count_of(counts['texts'], 'text')} in {count_of(counts['rows'], 'row')}, "
+            f"with a median length of {counts['median_words']:g} word{'s' * (counts['median_words'] != 1)}. "
+            f"Missing: {counts['missing']:,}. Repeats of an earlier text: {counts['duplicates']:,}."
         )
         cautions = []
         if not self.clustered and counts["duplicates"] > _MANY_DUPLICATES * counts["texts"]:

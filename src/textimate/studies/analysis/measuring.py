@@ -47,7 +47,7 @@ def score_corpus(measure: Transformer, corpus: Corpus) -> Scored:
 
 def plain_comparison(name: str, scored: Scored, corpus: Corpus) -> ScoreComparison:
     measure, scores, cautions, drivers = scored.measure, scored.scores, list(scored.cautions), None
-    if "status" in scores.columns:
+    if _has_status(scores):
         if failed := (~scores["status"].cast(pl.String).is_in(["ok", "missing"])).sum():
             cautions.append(
                 f"The measure failed on {count_of(int(failed), 'text')}, which the means leave out."
@@ -63,7 +63,7 @@ def plain_comparison(name: str, scored: Scored, corpus: Corpus) -> ScoreComparis
         uses = uses.sort("category", "uses", "match", descending=[False, True, False])
         listed = pl.format("{} ({})", "match", "uses").head(_DRIVERS).str.join(", ")
         drivers = uses.group_by("category", maintain_order=True).agg(commonest_matches=listed)
-    comparison = compare_scores(name[0].upper() + name[1:], scores, corpus.breakdown, cautions)
+    comparison = compare_scores(name[:1].upper() + name[1:], scores, corpus.breakdown, cautions)
     return replace(comparison, drivers=drivers)
 
 
@@ -117,11 +117,16 @@ def predictors(source: str, scored: Mapping[str, Scored], corpus: Corpus) -> pl.
         names = [*scored, *(name for one in scored.values() for name in one.scores.columns)]
         raise TextimateError(f'No measure or score is called "{source}". {suggest(source, names)}')
     scores = owner.measure.held_out(corpus.texts) if isinstance(owner.measure, CrossFitted) else owner.scores
-    scores = scores[[source]] if source in scores.columns else scores.drop("status", strict=False)
+    scores = scores[[source]] if source in scores.columns else scores.drop(["status"] * _has_status(scores))
     usable = [series for series in scores if numeric_columns(series) and series.count()]
     if not usable:
         raise TextimateError(f'"{source}" gave no scores for these texts, so there is nothing to correct.')
     return pl.DataFrame(usable)
+
+
+def _has_status(scores: pl.DataFrame) -> bool:
+    """Whether a column says how each row's scoring went. A dictionary's category "status" does not."""
+    return scores.schema.get("status") in (pl.String, pl.Enum, pl.Categorical)
 
 
 def _if_not_random(codes: pl.Series, correction: Correction) -> list[str]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from textimate.core.contract import provenance
 from textimate.core.disk import PathLike
-from textimate.core.frames import Frame, as_frame, column, to_pandas
+from textimate.core.frames import Frame, as_frame, column, is_pandas, to_pandas
 from textimate.core.progress import steps
 from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section
@@ -45,16 +45,24 @@ class Analysis(Result):
     wording: Wording
     measures: Mapping[str, Mapping[str, Any]]
     scored: pl.DataFrame = field(repr=False)
-    index: object = field(default=None, repr=False)
-    """The pandas index of the data, if it had one."""
+    given: Frame = field(default=None, repr=False)
+    """The data if it came as pandas, so that its index, column names and types come back untouched."""
 
     @property
     def scores(self) -> Frame:
-        return self.scored if self.index is None else to_pandas(self.scored).set_axis(self.index)
+        if self.given is None:
+            return self.scored
+        import pandas as pd
+
+        added = to_pandas(self.scored[:, self.given.shape[1] :])
+        return pd.concat([self.given.reset_index(drop=True), added], axis=1).set_axis(self.given.index)
 
     def tidy(self) -> pl.DataFrame:
-        comparisons = [one.comparison for one in self.portraits.values()]
-        tables = [one.tidy().with_columns(corrected=one.corrected) for one in comparisons if one.means]
+        tables = [
+            one.tidy().select(pl.lit(name).alias("measure"), pl.all(), corrected=one.corrected)
+            for name, shown in self.portraits.items()
+            if (one := shown.comparison).means
+        ]
         return pl.concat(tables, how="diagonal") if tables else pl.DataFrame()
 
     def files(self) -> dict[str, Any]:
@@ -74,11 +82,16 @@ class Analysis(Result):
     def describe(self) -> str:
         """The methods paragraph."""
         corrected = any(one.comparison.corrected for one in self.portraits.values())
+        grouped = self.corpus.groups is not None
         steps = [
             f"We analysed {self.corpus.counts['texts']:,} texts with textimate.",
             *(one["method"] for one in self.measures.values()),
-            "Means have 95% intervals (Wilson's for shares). Groups were compared by Welch's (1951) test, "
-            "or by a Wald test with robust errors where there are clusters or human codes.",
+            "Means have 95% intervals (Wilson's for shares).",
+            "Groups were compared by Brown and Forsythe's (1974) test with Mehrotra's (1997) correction."
+            * grouped,
+            "Pairs were compared by Welch's t test, and a group of under 100 texts and under half the "
+            "largest was given at least the pooled variance." * (grouped and not self.corpus.clustered),
+            "Standard errors allow for clusters." * self.corpus.clustered,
             "Means of human codes were estimated from the coded texts and a measure together, by "
             "design-based supervised learning (Egami et al. 2023)." * corrected,
         ]
@@ -138,7 +151,7 @@ def analyze(
         wording=describe_wording(corpus, content_words(corpus)),
         measures={name: provenance(one.measure) for name, one in scored.items()},
         scored=_with_scores(table, corpus, scored),
-        index=getattr(data, "index", None),
+        given=data.copy() if is_pandas(data) else None,
     )
 
 
