@@ -60,7 +60,7 @@ def test_a_score_never_replaces_a_column_and_notices_are_summed(tmp_path):
         "sentiment_score",
         "sentiment_fingerprint",
     ]
-    assert len(heard) == 2 and any("4 texts not in English" in str(warning.message) for warning in heard)
+    assert len(heard) == 3 and any("4 texts not in English" in str(warning.message) for warning in heard)
 
 
 def test_the_input_is_never_overwritten(survey, cli):
@@ -140,3 +140,33 @@ def test_dask_workers_give_the_same_rows_even_if_one_is_killed(survey, monkeypat
         )
     assert_frame_equal(tx.read(out), expected(*measures))
     assert not victims and len(stored) == len(set(stored)) == 20
+
+
+@pytest.mark.parametrize(
+    ("text", "out", "message"),
+    [
+        ("stars", "out.csv", "holds no words"),
+        ("answer", "", "needs a name such as"),
+        ("answer", "scored", "needs a name such as"),
+        ("answer", "words.txt", "overwrite the input"),
+    ],
+)
+def test_a_wrong_column_or_output_is_refused_before_any_work(survey, cli, text, out, message):
+    (words := survey.with_name("words.txt")).write_text("queue\n")
+    finished = cli("score", survey, "--text", text, "--measure", words, "--out", survey.parent / out)
+    assert finished.code == 2 and message in finished.err
+    assert set(survey.parent.iterdir()) == {survey, words} and words.read_text() == "queue\n"
+
+
+def test_an_english_dictionary_on_another_language_is_noticed(tmp_path):
+    tx.write({"t": ["El servicio fue muy lento y la comida fría"] * 4}, tmp_path / "in.csv")
+    job = {"measures": {"waiting": tx.Dictionary({"w": ["queue*", "wait*"]})}, "out": tmp_path / "out.csv"}
+    with pytest.warns(tx.TextimateWarning, match='do not apply: "waiting"'):
+        assert tx.score(tmp_path / "in.csv", text="t", batch_rows=1, **job).resumed == 0
+
+
+def test_files_whose_columns_differ_in_type_make_one_stata_file(tmp_path):
+    for name, age in (("a", 30), ("b", 30.5)):
+        tx.write({"t": ["good"], "age": [age]}, tmp_path / f"{name}.parquet")
+    tx.score(tmp_path / "*.parquet", text="t", measures=tx.Sentiment(), out=tmp_path / "out.dta")
+    assert tx.read(tmp_path / "out.dta")["age"].to_list() == [30, 30.5]

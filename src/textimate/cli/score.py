@@ -29,9 +29,11 @@ def command(
     """
     from textimate.catalog import measures_named
     from textimate.cli.running import read_options, running
+    from textimate.core.disk import refuse_overwrite
     from textimate.scale.scoring import score
 
     with running():
+        refuse_overwrite(out, *(measure or ()))
         measures = measures_named(measure or ["sentiment"])
         run = score(
             files,

@@ -51,7 +51,7 @@ def write_batches(frames: Iterable[pl.DataFrame], path: PathLike, *, verbatim: b
         elif ending in (".dta", ".sav"):
             from textimate.files.labelled import write_labelled
 
-            write_labelled(_flat(pl.concat(parts), keep_enums=True), scratch)
+            write_labelled(_flat(pl.concat(parts, how="vertical_relaxed"), keep_enums=True), scratch)
         else:
             with gzip.open(scratch, "wb", compresslevel=3) if compressed else scratch.open("wb") as stream:
                 _write_text(parts, cast(IO[bytes], stream), ending, verbatim)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import chain
@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from textimate.core.contract import provenance
+from textimate.core.contract import Transformer, provenance
 from textimate.core.disk import PathLike, atomic, refuse_overwrite
 from textimate.core.errors import TextimateError
 from textimate.core.frames import as_texts
@@ -24,6 +24,7 @@ from textimate.scale.columns import Measures, named
 from textimate.scale.shards import Shards
 from textimate.scale.sources import BATCH_ROWS, matching_files, table_batches
 from textimate.scale.workers import Scored, Task, Workers, dask_workers, local_workers
+from textimate.text.language import mostly_other_language
 
 _COUNT_OF_TEXTS = re.compile(r"(\d[\d,]*) texts?\b")
 
@@ -64,6 +65,8 @@ def score(
     """
     sources, target, by_name = matching_files(files), Path(out).expanduser(), named(measures)
     refuse_overwrite(target, *sources)
+    if target.is_dir() or not target.suffix:
+        raise TextimateError(f"The output is one table, so it needs a name such as {target / 'scored.csv'}.")
     if not by_name or batch_rows < 1:
         raise TextimateError("Scoring needs at least one measure, and batches of at least one row.")
     batches = table_batches(sources, text, batch_rows, read_options)
@@ -71,6 +74,7 @@ def score(
     task = Task(
         by_name, first.columns, {name: provenance(one)["fingerprint"] for name, one in by_name.items()}
     )
+    _notice_other_language(by_name, first[text])
     shards, run = Shards(target, task), Scoring(target)
     try:
         with dask_workers(task, scheduler) if scheduler else local_workers(task) as workers:
@@ -83,6 +87,14 @@ def score(
         raise
     shards.remove()
     return run
+
+
+def _notice_other_language(measures: Mapping[str, Transformer], texts: pl.Series) -> None:
+    """A dictionary gives zeros in another language, and so does sentiment for a text too short to tell."""
+    if mostly_other_language(texts):
+        english = [f'"{name}"' for name, one in measures.items() if getattr(one, "english_only", False)]
+        if english:
+            notice(f"Most of the first texts are not in English. These do not apply: {', '.join(english)}.")
 
 
 def _with_scores(
@@ -102,9 +114,9 @@ def _with_scores(
         return batch.hstack(scored[0])
 
     with progress("Scoring") as advance:
-        for batch in batches:
+        for position, batch in enumerate(batches):
             texts = as_texts(batch[text]).rechunk()
-            earlier = shards.load(name := shards.name(texts))
+            earlier = shards.load(name := shards.name(position, texts))
             waiting.append((batch, name, earlier or workers.submit(texts)))
             run.missing += texts.null_count()
             run.resumed += batch.height if earlier else 0

@@ -24,8 +24,8 @@ class Shards:
         prints = {name: known or uuid.uuid4().hex for name, known in task.fingerprints.items()}
         self._job = json.dumps([__version__, prints, list(task.taken)]).encode()
 
-    def name(self, texts: pl.Series) -> str:
-        digest = hashlib.sha256(self._job)
+    def name(self, position: int, texts: pl.Series) -> str:
+        digest = hashlib.sha256(self._job + f" {position} ".encode())
         digest.update(texts.str.len_bytes().fill_null(0).to_numpy().tobytes())
         digest.update(texts.str.join("").cast(pl.Binary).item())
         return digest.hexdigest()[:32]
@@ -38,7 +38,7 @@ class Shards:
             return None
 
     def store(self, name: str, scored: Scored) -> None:
-        contents = {"arrow": scored[0].write_ipc(None).getbuffer(), "json": json.dumps(scored[1]).encode()}
+        contents = {"arrow": scored[0].write_ipc(None).getvalue(), "json": json.dumps(scored[1]).encode()}
         for ending, content in contents.items():
             with atomic(self.folder / f"{name}.{ending}") as scratch:
                 scratch.write_bytes(content)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,10 @@ import polars as pl
 
 from textimate.core.disk import PathLike
 from textimate.core.errors import TextimateError
-from textimate.core.frames import as_texts, column
+from textimate.core.frames import as_texts
 from textimate.files.batches import read_batches
 from textimate.files.reading import read
-from textimate.scale.columns import free_name
+from textimate.scale.columns import free_name, texts_in
 
 BATCH_ROWS = 50_000
 _BATCH_BYTES = 16_000_000
@@ -24,7 +25,8 @@ _READ_WHOLE_BYTES = 50_000_000
 def matching_files(files: PathLike | Sequence[PathLike]) -> list[Path]:
     """The files in the order given, and those of a glob in the order of their names."""
     found: list[Path] = []
-    for path in (Path(one).expanduser() for one in (files if isinstance(files, list | tuple) else [files])):
+    listed = [files] if isinstance(files, str | os.PathLike) else files
+    for path in (Path(one).expanduser() for one in listed):
         if path.exists() or not glob.has_magic(str(path)):
             found.append(path)
         elif matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
@@ -33,7 +35,7 @@ def matching_files(files: PathLike | Sequence[PathLike]) -> list[Path]:
             raise TextimateError(f"No file matches {path}.")
     if not found:
         raise TextimateError("Name at least one file.")
-    return list(dict.fromkeys(found))
+    return list({file.resolve(): file for file in found}.values())
 
 
 def table_batches(
@@ -43,7 +45,7 @@ def table_batches(
     names: list[str] = []
     for file in files:
         for batch in _file_batches(file, rows, options, alone=len(files) == 1):
-            sizes = column(batch, text, file.name).cast(pl.String, strict=False).str.len_bytes()
+            sizes = texts_in(batch, text, file.name).str.len_bytes()
             names = names or batch.columns
             if odd := set(names) ^ set(batch.columns):
                 raise TextimateError(f'{file.name} and {files[0].name} differ in the column "{min(odd)}".')
