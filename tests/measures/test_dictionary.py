@@ -2,6 +2,7 @@ import math
 from fnmatch import fnmatchcase
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -102,6 +103,42 @@ def test_asterisks_that_censor_are_not_wildcards(tmp_path):
     (tmp_path / "rude.txt").write_text("f**k\nsh*t\nawful\n")
     scores = tx.Dictionary.from_file(tmp_path / "rude.txt", score="count").transform(["folk shirt", "sh*t"])
     assert scores["rude"].to_list() == [0, 1]
+
+
+def test_one_censored_word_leaves_a_lists_wildcards_working(tmp_path):
+    (tmp_path / "rude.txt").write_text("f**k\ndamn*\n")
+    measure = tx.Dictionary.from_file(tmp_path / "rude.txt", score="count")
+    assert measure.transform(["folk", "f**k", "damned"])["rude"].to_list() == [0, 1, 1]
+
+
+def test_entries_marked_not_to_keep_are_left_out_of_a_file_and_a_table(tmp_path):
+    entries = pl.DataFrame({"category": ["a", "a"], "pattern": ["tax", "loan"], "keep": ["Yes", "no"]})
+    tx.write(entries, tmp_path / "pruned.csv")
+    for measure in (tx.Dictionary(entries), tx.Dictionary.from_file(tmp_path / "pruned.csv")):
+        assert measure.explain(["tax loan"])["match"].to_list() == ["tax"]
+
+
+def test_missing_entries_columns_of_phrases_and_a_lone_negator_are_taken_as_meant():
+    assert scored({"*": ["x", None, float("nan")]}, "x none nan", score="count")["*"] == 1
+    assert (
+        scored({"a": ["x"]}, "x y z", tokenizer=tx.Tokenizer(phrases=pl.Series(["y z", "v w"])))["a"] == 0.5
+    )
+    assert scored({"a": ["gut"]}, "nicht gut", score="count", negation="flip", negators="nicht")["a"] == -1
+
+
+@pytest.mark.parametrize(
+    ("entries", "settings", "message"),
+    [
+        ({"a": None}, {}, "has no entries"),
+        ({"a": [("good", 2)]}, {}, "mapping from word to weight"),
+        ({"a": {"good": "2"}}, {}, "Make it a number"),
+        ({"a": ["tea"]}, {"negation": "flip", "negators": ["lack of"]}, "one word"),
+        (pl.DataFrame({"category": ["a"], "pattern": ["x"], "keep": ["maybe"]}), {}, "yes or no"),
+    ],
+)
+def test_entries_that_would_be_misread_are_refused(entries, settings, message):
+    with pytest.raises(tx.TextimateError, match=message):
+        scored(entries, "a good cup of tea", **settings)
 
 
 def test_changing_the_entries_takes_effect():

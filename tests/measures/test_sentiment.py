@@ -32,3 +32,9 @@ def test_another_language_is_not_applicable_rather_than_neutral():
 
 def test_explain_gives_each_words_valence_in_context():
     assert tx.Sentiment().explain([None, "not good."]).rows() == [(1, "good", pytest.approx(1.9 * -0.74))]
+
+
+def test_the_english_names_of_emojis_do_not_make_a_text_english():
+    with pytest.warns(tx.TextimateWarning, match="1 text not in English"):
+        scores = tx.Sentiment().transform(["El servicio fue muy lento y la comida fría 😂😂😂", "😂"])
+    assert scores["sentiment"].is_null().to_list() == [True, False]

@@ -170,3 +170,9 @@ def test_keyness_statistics():
     tax, job = 500 / 6, 500 * 5 / 6
     difference = math.log((30 + tax) / (70 + job)) - math.log((20 + tax) / (180 + job))
     assert row["log_odds"] == pytest.approx(difference / math.sqrt(1 / (30 + tax) + 1 / (20 + tax)))
+
+
+def test_cosine_takes_one_vector_and_refuses_texts():
+    assert tx.cosine([3, 4], [[3, 4], [4, -3]])[0].tolist() == pytest.approx([1, 0])
+    with pytest.raises(tx.TextimateError, match="matrix of numbers"):
+        tx.cosine(["tax cut", "tax hike"])

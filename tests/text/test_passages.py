@@ -54,3 +54,8 @@ def test_only_clear_cases_count_as_another_language():
     assert other_language(english + other).tolist() == [False] * 4 + [True] * 4
     assert mostly_other_language(pl.Series([*other, "ok", "the end"]))
     assert not mostly_other_language(pl.Series(english))
+
+
+def test_a_negative_window_is_refused():
+    with pytest.raises(tx.TextimateError, match="cannot be -1"):
+        tx.kwic(["tax cut"], "tax", window=-1)

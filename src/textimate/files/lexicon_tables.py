@@ -28,6 +28,10 @@ _LOUGHRAN_MCDONALD = (
 def table_entries(first: Sequence[str], cells: pl.DataFrame, file: Path, format: str | None) -> pl.DataFrame:
     """The entries of a table whose `first` row may be a header or already an entry."""
     names = distinct_names(first)
+    if (keep := _named(names, "keep")) is not None and _named(names, _WORD) is not None:
+        others = [at for at in range(len(names)) if at != keep]
+        kept = cells.filter(is_kept(cells[:, keep]))[:, others]
+        return table_entries([first[at] for at in others], kept, file, format)
     columns = [series.alias("cell").cast(pl.String).str.strip_chars().replace("", None) for series in cells]
     numeric = [at for at, series in enumerate(columns) if _is_numeric(series, first[at])]
     has_header = (
@@ -55,6 +59,17 @@ def table_entries(first: Sequence[str], cells: pl.DataFrame, file: Path, format:
             'If it is a header, call its columns "word" and "category".'
         )
     return entries
+
+
+def is_kept(marks: pl.Series) -> pl.Series:
+    """A column that says which candidates stay in a dictionary."""
+    marks = marks.alias("keep").cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+    yes, no = (marks.is_in(words.split()) for words in ("yes y true 1 1.0 keep", "no n false 0 0.0 drop"))
+    if len(unclear := (~yes & ~no).arg_true()):
+        raise TextimateError(
+            f'"keep" must be yes or no, but row {unclear[0] + 1} holds "{marks[unclear[0]]}".'
+        )
+    return yes
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,8 @@ class Dictionary(Measure):
 
         entries = read_lexicon(path, format=format, encoding=encoding)
         # A list that holds "f**k" censors with asterisks, and its "sh*t" must not match "shirt".
-        if entries["pattern"].str.contains(r"\w\*\*+\w").any():
+        patterns = entries["pattern"]
+        if patterns.str.contains(r"\w\*\*+\w").any() and not patterns.str.contains(r"\w\*$").any():
             settings.setdefault("wildcards", False)
         return cls(entries, **settings)
 
@@ -114,6 +115,7 @@ class Dictionary(Measure):
 
         words = self._lexicon.patterns.str.to_lowercase().str.extract_all(r"\p{L}+\*?").explode().drop_nulls()
         whole = words.filter(~words.str.ends_with("*"))
+        whole = whole if len(whole) else words.str.strip_suffix("*")
         sample = whole.gather_every(len(whole) // 200 + 1)
         known = sum(word.isascii() and simplemma.is_known(word, lang="en") for word in sample)
         return known > 0.75 * len(sample)
@@ -181,12 +183,20 @@ class Dictionary(Measure):
         matches = lexicon.matcher.find(tokens, lexicon.categories, nested=self.nested)
         signs = np.ones(len(matches.starts))
         if self.negation != "ignore":
-            negators = lexicon.matcher.tokenizer(list(self.negators)).words
-            negated = _negated(tokens, matches.starts, negators)
+            negated = _negated(tokens, matches.starts, self._negator_words())
             signs[negated] = -1
             if self.negation == "drop":
                 matches, signs = matches[~negated], signs[~negated]
         return _Hits(tokens, matches, tokens.rows_of(matches.starts), signs)
+
+    def _negator_words(self) -> pl.Series:
+        listed = [self.negators] if isinstance(self.negators, str) else list(self.negators)
+        words = self._lexicon.matcher.tokenizer(listed)
+        if (words.lengths > 1).any():
+            raise TextimateError(
+                f'A negator is one word, so it cannot be "{listed[words.lengths.argmax()]}".'
+            )
+        return words.words
 
     def _score(self, texts: pl.Series) -> pl.DataFrame:
         hits, tokenizer = self._hits(texts), self.tokenizer or Tokenizer()
@@ -201,7 +211,7 @@ class Dictionary(Measure):
             scores = self._categories(hits, words if same else tokenizer(texts).lengths)
             coverage = np.diff(np.searchsorted(covered, tokens.offsets)) / words
         scores["dictionary_coverage" if "coverage" in scores else "coverage"] = coverage
-        return pl.DataFrame(scores).fill_nan(None)
+        return pl.DataFrame(scores, nan_to_null=True)
 
     def _categories(self, hits: _Hits, lengths: Array) -> dict[str, Array]:
         lexicon, entries, size = self._lexicon, hits.matches.entries, len(lengths)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from textimate.core.errors import TextimateError
-from textimate.core.frames import Array, as_frame, is_pandas
+from textimate.core.frames import Array, as_frame, as_series, is_pandas
 from textimate.core.notices import count_of, notice
+from textimate.files.lexicon_tables import SCHEMA, is_kept
 from textimate.text.matching import Matcher
 from textimate.text.tokenizer import Tokenizer
 from textimate.text.tokens import numbered
 
 MAX_ENTRIES = 1_000_000
-_SCHEMA = {"category": pl.String, "pattern": pl.String, "weight": pl.Float64}
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,14 @@ def entry_table(entries: Any) -> pl.DataFrame:
     """`category`, `pattern` and `weight`, from a mapping of categories or from a table like this one."""
     if isinstance(entries, Mapping):
         rows = list(_rows(entries, ()))
-        table = pl.DataFrame(rows, _SCHEMA, orient="row")
+        table = pl.DataFrame(rows, SCHEMA, orient="row")
     elif isinstance(entries, pl.DataFrame) or is_pandas(entries):
         table = as_frame(entries)
         if not {"category", "pattern"} <= set(table.columns):
             raise TextimateError('A table of entries needs the columns "category" and "pattern".')
-        table = table.filter(table["keep"].cast(pl.Boolean)) if "keep" in table.columns else table
+        table = table.filter(is_kept(table["keep"])) if "keep" in table.columns else table
         table = table if "weight" in table.columns else table.with_columns(weight=1.0)
-        table = table.select(pl.col(name).cast(dtype, strict=False) for name, dtype in _SCHEMA.items())
+        table = table.select(pl.col(name).cast(dtype, strict=False) for name, dtype in SCHEMA.items())
     else:
         raise TextimateError(
             'A dictionary maps each category to its entries, as in {"money": ["rate*", "loan"]}. '
@@ -71,14 +72,23 @@ def _rows(entries: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str, float
     """A nested category is named by its path, as in "economy.prices"."""
     category = ".".join(path)
     if not isinstance(entries, Mapping):
-        patterns = [entries] if isinstance(entries, str) else list(entries)
-        if not patterns:
-            raise TextimateError(f'The category "{category}" has no entries.')
-        patterns = sorted(patterns) if isinstance(entries, set | frozenset) else patterns
-        yield from ((category, str(pattern), 1.0) for pattern in patterns)
+        yield from ((category, pattern, 1.0) for pattern in _patterns(entries, category))
         return
     for key, value in entries.items():
         if isinstance(value, int | float | np.number):
             yield category or "score", str(key), float(value)
+        elif path and isinstance(value, str) and re.fullmatch(r"[-+]?\d*[.,]?\d+", value):
+            raise TextimateError(f'The weight of "{key}" is the text "{value}". Make it a number.')
         else:
             yield from _rows(value, (*path, str(key)))
+
+
+def _patterns(entries: Any, category: str) -> list[str]:
+    """A missing cell in a column of words is no entry."""
+    listed = list(entries) if isinstance(entries, Iterable) and not isinstance(entries, str) else [entries]
+    if any(not isinstance(entry, str) and isinstance(entry, Iterable) for entry in listed):
+        raise TextimateError(f'"{category}" must hold a list of words, or a mapping from word to weight.')
+    patterns = as_series(listed).cast(pl.String).drop_nulls()
+    if not len(patterns):
+        raise TextimateError(f'The category "{category}" has no entries.')
+    return (patterns.sort() if isinstance(entries, Set) else patterns).to_list()

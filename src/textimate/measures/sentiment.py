@@ -26,17 +26,20 @@ class Sentiment(Measure):
     """
 
     learns = False
-    english_only = True
 
     def __init__(self, *, other_languages: OtherLanguages = "null") -> None:
         self.other_languages = other_languages
+
+    @property
+    def english_only(self) -> bool:  # type: ignore[override]
+        return self.other_languages == "null"
 
     def _score(self, texts: pl.Series) -> pl.DataFrame:
         from textimate.measures import vader
 
         check_choice("other_languages", self.other_languages, OtherLanguages)
-        tokens = vader.vader_tokens(texts)
-        scores = vader.compound(tokens)
+        tokens = vader.marked_tokens(texts)
+        scores = vader.compound(vader.unmarked(tokens))
         if self.other_languages == "null":
             foreign = other_language(replace(tokens, words=tokens.words.str.strip_chars("\"'()¿¡,.:;!?")))
             scores[foreign] = np.nan

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import string
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -18,6 +18,7 @@ from textimate.text.cleaning import where
 from textimate.text.tokens import Tokens, positions_in
 
 _BLOCK_TOKENS = 400_000
+_NAME_MARK = "\ufdd0"  # Unicode keeps it for a program's own use.
 _PHRASE_BOOSTERS = {phrase: boost for phrase, boost in published.BOOSTER_DICT.items() if " " in phrase}
 _IDIOMS = {phrase: valence for phrase, valence in published.SPECIAL_CASES.items() if " " in phrase}
 # The words that a rule names. Every other word has the role 0.
@@ -40,11 +41,20 @@ class _Words:
 
 def vader_tokens(texts: pl.Series) -> Tokens:
     """VADER's own splitting: at whitespace, with each emoji replaced by its name."""
+    return unmarked(marked_tokens(texts))
+
+
+def marked_tokens(texts: pl.Series) -> Tokens:
+    """With a mark before each word of an emoji's name, which says nothing of the writer's language."""
 
     def separate(chunks: pl.Series) -> pl.Series:
         return where(chunks, r"[^\x00-\x7f]", lambda some: some.str.replace_many(_emoji_names()))
 
     return scan(texts, separate, lambda pieces: np.zeros(len(pieces), np.uint8))
+
+
+def unmarked(tokens: Tokens) -> Tokens:
+    return replace(tokens, words=tokens.words.str.strip_prefix(_NAME_MARK))
 
 
 def bare_words(tokens: Tokens) -> pl.Series:
@@ -81,7 +91,7 @@ def word_valences(tokens: Tokens) -> tuple[Array, Array]:
 def compound(tokens: Tokens) -> Array:
     """The sum of a text's valences, stressed by its punctuation and squashed to between -1 and 1."""
     places, valences = word_valences(tokens)
-    total = np.bincount(tokens.rows_of(places), valences, minlength=len(tokens))
+    total: Array = np.bincount(tokens.rows_of(places), valences, minlength=len(tokens))
     exclamations, questions = (
         tokens.sums(tokens.words.str.count_matches(mark, literal=True).to_numpy()) for mark in "!?"
     )
@@ -142,7 +152,8 @@ def _in_context(tokens: Tokens, places: Array, words: _Words, some_shouted: Arra
 
 def _with_idioms(valence: Array, role: dict[int, Array]) -> Array:
     def look_up(table: Array, steps: tuple[int, ...]) -> Array:
-        return table[(*(role[step] for step in steps), -1)[:3]]
+        roles = [role[step] for step in steps]
+        return table[roles[0], roles[1], roles[2] if len(roles) > 2 else -1]
 
     idioms, boosters = _phrase_tables()
     # Later spans take precedence.
@@ -190,5 +201,9 @@ def _analyzer() -> published.SentimentIntensityAnalyzer:
 def _emoji_names() -> dict[str, str]:
     """Also every wide space, which the scan would otherwise leave inside a word."""
     spaces = {space: " " for space in map(chr, range(0x80, 0x3001)) if space.isspace()}
-    names = {emoji: f" {name}" for emoji, name in _analyzer().emojis.items() if len(emoji) == 1}
+    names = {
+        emoji: "".join(f" {_NAME_MARK}{word}" for word in name.split())
+        for emoji, name in _analyzer().emojis.items()
+        if len(emoji) == 1
+    }
     return spaces | names

@@ -72,8 +72,11 @@ def _unit(matrix: Any) -> tuple[Any, Array]:
     if sparse.issparse(matrix):
         rows = unit_rows(sparse.csr_matrix(matrix, dtype=np.float64))
         return rows, np.asarray(abs(rows).sum(axis=1)).ravel() > 0
+    matrix = np.atleast_2d(matrix)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise TextimateError("Similarity needs a matrix of numbers. Make one with tx.Terms or tx.Encoder.")
     lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
-    return np.nan_to_num(np.asarray(matrix) / np.where(lengths > 0, lengths, 1)), lengths.ravel() > 0
+    return np.nan_to_num(matrix / np.where(lengths > 0, lengths, 1)), lengths.ravel() > 0
 
 
 def _product(rows: Any, columns: Any) -> Array:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, Frame, Texts
 from textimate.core.results import keeps_frame_kind
 from textimate.text.tokenizer import Tokenizer
@@ -20,6 +21,8 @@ def kwic(texts: Texts, patterns: str | Sequence[str], *, window: int = 5) -> Fra
     """
     from textimate.text.matching import Matcher
 
+    if window < 0:
+        raise TextimateError(f"window counts words, so it cannot be {window}.")
     entries = pl.Series([patterns] if isinstance(patterns, str) else list(patterns), dtype=pl.String)
     written = Tokenizer(lower=False, punctuation=True)(texts)
     matches = Matcher(entries, Tokenizer()).find(written.renamed(written.words.str.to_lowercase()))

@@ -14,7 +14,8 @@ from textimate.text.tokens import Tokens
 # Common function words that the other list's languages do not share.
 _ENGLISH = """the and you that it this with have not are my but your they what just from about would there
 were been has had will when which their if or she his how get can don't i'm it's very really because out up
-more our some them than who like all one is to of for be we at thanks please why now good love great"""
+more our some them than who like all one is to of for be we at thanks please why now good love great
+ever never worst too only then should could does did didn't again much"""
 _OTHER = """que qué los las una del por para pero muy más como está esta este estoy cuando porque todo todos
 gracias tengo tiene nada también desde sobre fue mucho el la de en es un lo se su al mi le te les des une
 est pas dans pour sur avec qui ce cette sont mais très été être nous vous je il elle ils du au aux et ne

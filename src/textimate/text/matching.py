@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _ANY, _ONE, _OPEN_END = "ᛝ", "ᛜ", "ᛞ"
 _UNSPACED_ENTRY = f"^[{rules.UNSPACED} ]+{_ANY}?$"
 _BLOCK_TOKENS = 500_000
+_LONGEST_RECUT = 30
 
 
 @dataclass(frozen=True)
@@ -152,11 +153,12 @@ class _Lists:
 
 
 def _marked(entries: pl.Series) -> pl.Series:
-    """Wildcards as letters. In an emoticon such as ":*", they are plain punctuation."""
+    """Wildcards as letters. In an emoticon such as ":*" or a censored "f**k", they are plain punctuation."""
 
     def mark(some: pl.Series) -> pl.Series:
-        some = some.str.replace_all(r"([\p{L}\p{M}\p{N}])\*(\s|$)", f"$1 {_OPEN_END}$2")
-        return some.str.replace_many({"*": _ANY, "?": _ONE})
+        marked = some.str.replace_all(r"([\p{L}\p{M}\p{N}])\*(\s|$)", f"$1 {_OPEN_END}$2")
+        marked = marked.str.replace_many({"*": _ANY, "?": _ONE})
+        return some.zip_with(some.str.contains("**", literal=True), marked)
 
     return where(entries, r"[\p{L}\p{N}].*[*?]|[*?].*[\p{L}\p{N}]|^[#@]?\*$", mark)
 
@@ -173,6 +175,7 @@ def _spellings(entries: pl.Series, tokenizer: Tokenizer) -> pl.DataFrame:
         (entry, spelling + (_ANY if text[-1] == _ANY else ""))
         for entry, text in spelled.filter(pl.col("spelling").str.contains(_UNSPACED_ENTRY)).iter_rows()
         for word in [text.replace(" ", "").removesuffix(_ANY)]
+        if len(word) <= _LONGEST_RECUT
         for spelling in (word, " ".join(word), *(f"{word[:cut]} {word[cut:]}" for cut in range(1, len(word))))
     ]
     return pl.concat([spelled, pl.DataFrame(others, spelled.schema, orient="row")]).unique(
@@ -183,8 +186,8 @@ def _spellings(entries: pl.Series, tokenizer: Tokenizer) -> pl.DataFrame:
 def _fitting_patterns(patterns: pl.Series, words: pl.Series) -> tuple[Array, Array]:
     """Every pair of a word and a pattern that fits it, without trying every pair."""
     # An emoji is the same with and without its variation selector.
-    table = where(words, "\ufe0f", lambda some: some.str.replace_all("\ufe0f", ""))
-    table = table.alias("text").to_frame().with_row_index("word")
+    words = where(words, "\ufe0f", lambda some: some.str.replace_all("\ufe0f", ""))
+    table = words.alias("text").to_frame().with_row_index("word")
     wanted = patterns.alias("text").to_frame().with_row_index("pattern")
     is_open = pl.col("text").str.contains(f"[{_ANY}{_ONE}]")
     pairs = [wanted.filter(~is_open).join(table, on="text").select("word", "pattern").to_numpy()]

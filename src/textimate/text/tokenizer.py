@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -44,6 +44,11 @@ class Tokenizer:
             raise TextimateError("Choose stems or lemmas, not both.")
         if isinstance(self.phrases, str):
             raise TextimateError(f'phrases takes a list, such as ["{self.phrases}"].')
+        for name in ("stop_words", "phrases"):
+            # A column or a generator can be neither compared nor read twice.
+            words = getattr(self, name)
+            if isinstance(words, Iterable) and not isinstance(words, str | Set | list | tuple):
+                object.__setattr__(self, name, tuple(as_texts(words).drop_nulls()))
 
     def __call__(self, texts: Texts) -> Tokens:
         from textimate.text.chunks import scan
@@ -97,7 +102,8 @@ class Tokenizer:
     def _separate(self, chunks: pl.Series) -> pl.Series:
         chunks = chunks.str.to_lowercase() if self.lower else chunks
         if self.rule == "whitespace":
-            return chunks.str.replace_all(rf"[\s--{rules.PARAGRAPH_MARK}]", " ")
+            mark = rules.PARAGRAPH_MARK
+            return chunks.str.replace_all(rf"[\s--{mark}]", " ").str.replace_all(mark, f" {mark} ")
         return where(chunks, r"[^a-zA-Z]", rules.separate_pieces)
 
     def _gap_left_by(self, pieces: pl.Series) -> Array:
