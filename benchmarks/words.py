@@ -74,8 +74,13 @@ def main() -> None:
     given = parser.parse_args()
     texts = corpus(given.data, given.corpus)
     if given.memory:
-        counter(given.memory[0], int(given.memory[1]))(texts)
-        print(f"  {given.memory[0]}: peak {peak_megabytes():.0f} MB")
+        count = counter(given.memory[0], int(given.memory[1]))
+        count(texts[:10])
+        before = peak_megabytes()
+        count(texts)
+        print(
+            f"  {given.memory[0]}: peak {peak_megabytes():.0f} MB, from {before:.0f} MB with the texts loaded"
+        )
         return
     if given.only in (None, "terms"):
         time_terms(given.data, given.corpus)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -16,13 +16,21 @@ from textimate.core.notices import count_of
 from textimate.represent.counting import count_matrix, unit_rows
 from textimate.text.ngrams import Grams, ngrams
 from textimate.text.tokenizer import Tokenizer, tokens_of
-from textimate.text.tokens import Tokens, positions_in
+from textimate.text.tokens import Tokens, offsets_of, positions_in
 
 Weighting = Literal["count", "binary", "tfidf"]
 TermFrequency = Literal["raw", "proportion", "log", "log1p"]
 
 _LONGEST_NGRAM = 10
 _TF_FORMULAS = {"raw": "tf", "proportion": "tf / length", "log": "(1 + ln tf)", "log1p": "ln(1 + tf)"}
+
+
+class _Columns(NamedTuple):
+    ids: list[Array]
+    """For each length of n-gram, the column of the one that starts at each token, or -1."""
+    offsets: Array
+    terms: pl.DataFrame
+    n_texts: int
 
 
 class Terms(Estimator):
@@ -60,11 +68,11 @@ class Terms(Estimator):
         self.tokenizer = tokenizer
 
     def fit(self, texts: Texts | Tokens, y: Any = None) -> Self:
-        self._fit_counts(tokens_of(texts, self.tokenizer))
+        self._fit_counts(texts)
         return self
 
     def fit_transform(self, texts: Texts | Tokens, y: Any = None, **fit_options: Any) -> csr_matrix:
-        return self._weighted(*self._fit_counts(tokens_of(texts, self.tokenizer)))
+        return self._weighted(*self._fit_counts(texts))
 
     def transform(self, texts: Texts | Tokens) -> csr_matrix:
         """Terms that `fit` did not see, or pruned, count only toward a text's length."""
@@ -80,13 +88,12 @@ class Terms(Estimator):
 
     def fit_batches(self, batches: Iterable[Texts]) -> Self:
         """Learn the same vocabulary and IDF as `fit`, from one batch of texts at a time."""
-        counter = Terms(self.ngrams, tokenizer=self.tokenizer)
         tallies: list[pl.DataFrame] = []
         texts_seen = 0
         for batch in batches:
-            tokens = tokens_of(batch, self.tokenizer)
-            tallies.append(counter._count(tokens)[1])
-            texts_seen += int((~tokens.missing).sum())
+            _, totals, n_texts = self._count(batch)
+            tallies.append(totals)
+            texts_seen += n_texts
             if sum(map(len, tallies[1:])) > len(tallies[0]):
                 tallies = [pl.concat(tallies).group_by("term", "size").sum()]
         if not tallies:
@@ -143,27 +150,32 @@ class Terms(Estimator):
         shortest, longest = self._sizes()
         return (grams for grams in ngrams(tokens, longest) if len(grams.parts) >= shortest)
 
-    def _count(self, tokens: Tokens) -> tuple[csr_matrix, pl.DataFrame]:
-        """The counts of every term, and a row of totals for each."""
-        columns, names, width = [], [], 0
-        for grams in list(self._grams(tokens)):
-            names.append(
-                pl.DataFrame({"term": grams.names(tokens.words)}).with_columns(size=len(grams.parts))
-            )
-            columns.append(
-                np.add(grams.ids, width, out=grams.ids, where=grams.ids >= 0) if width else grams.ids
-            )
-            width += len(grams.parts[0])
-        counts = count_matrix(columns, tokens.offsets, width)
-        del columns, grams
-        used, texts = np.zeros(width, np.int64), np.zeros(width, np.int64)
-        np.add.at(used, counts.indices, counts.data)
-        np.add.at(texts, counts.indices, 1)
-        return counts, pl.concat(names).with_columns(count=used, texts=texts)
+    def _columns(self, texts: Texts | Tokens) -> _Columns:
+        """The tokens are let go when this returns, which matters for memory."""
+        tokens = tokens_of(texts, self.tokenizer)
+        levels = list(self._grams(tokens))
+        starts = offsets_of(np.array([len(grams.parts[0]) for grams in levels]))
+        for grams, start in zip(levels[1:], starts[1:].tolist(), strict=False):
+            np.add(grams.ids, start, out=grams.ids, where=grams.ids >= 0)
+        terms = pl.concat(
+            grams.names(tokens.words).to_frame().with_columns(size=pl.lit(len(grams.parts), pl.UInt8))
+            for grams in levels
+        )
+        return _Columns([grams.ids for grams in levels], tokens.offsets, terms, int((~tokens.missing).sum()))
 
-    def _fit_counts(self, tokens: Tokens) -> tuple[csr_matrix, Array]:
-        counts, totals = self._count(tokens)
-        kept = self._learn(totals, int((~tokens.missing).sum()))
+    def _count(self, texts: Texts | Tokens) -> tuple[csr_matrix, pl.DataFrame, int]:
+        """The counts of every term, a row of totals for each, and the number of texts."""
+        columns, offsets, terms, n_texts = self._columns(texts)
+        counts = count_matrix(columns, offsets, terms.height)
+        del columns
+        used, holding = np.zeros(terms.height, np.int64), np.zeros(terms.height, np.int64)
+        np.add.at(used, counts.indices, counts.data)
+        np.add.at(holding, counts.indices, 1)
+        return counts, terms.with_columns(count=used, texts=holding), n_texts
+
+    def _fit_counts(self, texts: Texts | Tokens) -> tuple[csr_matrix, Array]:
+        counts, totals, n_texts = self._count(texts)
+        kept = self._learn(totals, n_texts)
         lengths = np.asarray(counts.sum(axis=1)).ravel() if self.tf == "proportion" else np.empty(0)
         return (counts if kept.all() else counts[:, kept]), lengths
 
