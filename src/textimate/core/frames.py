@@ -91,6 +91,8 @@ def column(data: pl.DataFrame, name: str, source: str = "the data") -> pl.Series
     """One column, with NaN as null, or an error that suggests the nearest name."""
     if name not in data.columns:
         raise TextimateError(f'No column "{name}" in {source}. {suggest(name, data.columns)}')
+    if name.startswith("^") and name.endswith("$"):  # polars would take it for a pattern.
+        raise TextimateError(f'A column name cannot start with "^" and end with "$". Rename "{name}".')
     return as_series(data[name])
 
 
