@@ -9,6 +9,7 @@ import pytest
 from scipy.interpolate import BSpline
 
 from textimate import TextimateError
+from textimate.core.notices import TextimateWarning
 from textimate.stats.formula import Design
 from textimate.stats.formula_syntax import parse_formula
 
@@ -158,3 +159,61 @@ def test_a_formula_runs_no_code(expression, tmp_path):
 def test_a_bad_formula_is_refused_with_its_mend(text, message):
     with pytest.raises(TextimateError, match=message):
         Design.fit(parse_formula(text).terms, DATA)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        ":".join(f"C(k + {n})" for n in range(40)),
+        "*".join(["(" + " + ".join(f"I(x + {n})" for n in range(60)) + ")"] * 4),
+        "(" * 4 + " + ".join(f"I(x + {n})" for n in range(60)) + ")^3" * 4,
+        "(" * 2_000 + "x" + ")" * 2_000,
+        "I(" + "+".join("x" * 2_000) + ")",
+        "I(x + 1" + "0" * 400 + ")",
+    ],
+    ids=["order", "products", "powers", "brackets", "sum", "constant"],
+)
+def test_a_formula_past_the_limits_is_refused_before_it_is_expanded(terms):
+    with pytest.raises(TextimateError):
+        Design.fit(terms, DATA)
+
+
+def test_any_formula_gives_a_matrix_or_a_clear_error():
+    rng = np.random.default_rng(0)
+    atoms = ["x", "z", "g", "k", "`my col`", "0", "1", "2", "3", "2.5", "1e999", "'a'", "True", "é", "``"]
+    calls = ["I", "C", "log", "bs", "poly", "scale", "center", "offset", "Treatment", "", ""]
+    joins = [*"++++*:/-^,,|&<~%", "**", "==", ", ref=", ", degree=", " ", ", **"]
+
+    def phrase(depth):
+        kind = rng.integers(3) if depth else 0
+        if kind == 0:
+            return rng.choice(atoms[:5] if rng.random() < 0.6 else atoms)
+        if kind == 1:
+            return f"{rng.choice(calls)}({phrase(depth - 1)})"
+        return phrase(depth - 1) + rng.choice(joins) + phrase(depth - 1)
+
+    fitted = 0
+    for _ in range(3_000):
+        text = f"z ~ {phrase(4)}"
+        cut = rng.integers(len(text))
+        text = (
+            text if rng.random() < 0.8 else text[:cut] + rng.choice(list("()`'\\._-\n\0")) + text[cut + 1 :]
+        )
+        try:
+            design = Design.fit(parse_formula(text).terms, DATA)
+            assert design.matrix(DATA).shape == (60, len(design.names)), text
+            fitted += 1
+        except TextimateError:
+            continue
+        except Exception as error:
+            pytest.fail(f"{text!r} raised {error!r}")
+    assert fitted > 300
+
+
+def test_numerals_become_a_factor_only_when_asked_or_with_a_notice():
+    data = pl.DataFrame({"day": [str(n) for n in range(1, 61)], "stars": ["1", "2", "3", "n/a"] * 15})
+    with pytest.raises(TextimateError, match=r"numbers as text.*C\(day\)"):
+        Design.fit("day", data)
+    with pytest.warns(TextimateWarning, match='also "n/a"'):
+        Design.fit("stars", data)
+    assert len(Design.fit("C(day)", data).names) == 60

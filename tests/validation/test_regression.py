@@ -125,3 +125,57 @@ def test_a_drawn_table_brings_its_chances_and_sets_handpicked_codes_aside():
 def test_a_wrong_predicted_is_refused_with_its_mend(predicted, message):
     with pytest.raises(tx.TextimateError, match=message):
         tx.regress("angry ~ x", DATA, predicted=predicted)
+
+
+def test_amounts_that_came_as_text_are_numbers_and_a_stray_word_is_refused():
+    pay = np.arange(ROWS) % 40 * 150 + 500
+    data = FULL.with_columns(pay=pay, typed=pl.Series([f"${amount:,.2f}" for amount in pay]))
+    for typed, plain in (("x ~ typed", "x ~ pay"), ("log(typed) ~ x", "log(pay) ~ x")):
+        with pytest.warns(UserWarning, match="read as numbers"):
+            found = tx.regress(typed, data).table
+        np.testing.assert_allclose(found["estimate"], tx.regress(plain, data).table["estimate"])
+    with pytest.raises(tx.TextimateError, match="may be 1100 or"):
+        tx.regress("x ~ typed", data.with_columns(pl.col("typed").str.strip_suffix(".00")))
+    data[7, "typed"] = "refused"
+    with pytest.raises(tx.TextimateError, match='row 8 holds "refused"'):
+        tx.regress("x ~ typed", data)
+    assert tx.regress("x ~ 0 + C(typed)", data).table.height == 41
+    assert tx.regress("x ~ hint | typed", data).table.height == 1
+
+
+@pytest.mark.parametrize("other", ["calm", "not angry"])
+def test_the_label_that_names_the_thing_is_the_outcome_and_the_score_follows_it(other):
+    data = DATA.with_columns(pl.col("angry").replace({"yes": "angry", "no": other}))
+    data = data.rename({"angry": "angry" if other == "calm" else "code"})
+    name = data.columns[2]
+    found = tx.regress(f"{name} ~ 1", data, predicted={name: "hint"}).comparison
+    assert found["estimate"][0] == pytest.approx(BY_HINT["estimate"][0])
+    assert found.filter(method="uncorrected")["estimate"][0] == pytest.approx(HINT.mean())
+
+
+def test_unequal_chances_that_a_fit_ignores_are_named():
+    drawn = tx.sample(FULL, 200, text="text", by="hint").data
+    drawn = drawn.with_columns(angry=pl.when(pl.col("coding_wave") == 1).then("angry"))
+    assert "as weights" in tx.regress("angry ~ 1", drawn).cautions[-1]
+    bare = tx.regress("angry ~ 1", drawn["angry", "x", "p_coded"], predicted={"angry": "x"})
+    assert 'probability="p_coded"' in bare.cautions[-1]
+    assert not tx.regress("x ~ hint", drawn).cautions
+    assert not tx.regress("angry ~ 1", drawn, predicted={"angry": "hint"}).cautions
+
+
+def test_a_term_that_a_few_rows_decide_is_named():
+    data = FULL.with_columns(rare=pl.int_range(ROWS) < 2)
+    assert tx.regress("x ~ rare + hint", data).cautions == [
+        'Only a few rows decide "rare", so the interval can be far too narrow.'
+    ]
+
+
+@pytest.mark.parametrize("option", ["cluster", "weights", "time"])
+def test_a_column_in_place_of_its_name_is_refused(option):
+    with pytest.raises(tx.TextimateError, match="name of a column"):
+        tx.regress("x ~ hint", FULL, **{option: FULL["x"]})
+
+
+def test_with_every_row_coded_there_is_nothing_to_plan():
+    with pytest.raises(tx.TextimateError, match="nothing to plan"):
+        tx.plan("angry ~ 1", FULL, width=0.01, predicted={"angry": "hint"})

@@ -22,6 +22,11 @@ _MOST_DRAWS = 100_000
 _CELLS_IN_A_BLOCK = 250_000
 
 
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise TextimateError(f"seed must be 0 or more, not {seed}.")
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A statistic and its bootstrap draws. Subtracting two of the same rows gives their paired difference."""
@@ -81,6 +86,7 @@ class Bootstrap:
     """Counts that enter the draws but not the estimate, for outcomes that a small sample may have missed."""
 
     def __post_init__(self) -> None:
+        check_seed(self.seed)
         if not 0 <= self.draws <= _MOST_DRAWS:
             raise TextimateError(f"draws must be between 0 and {_MOST_DRAWS:,}, not {self.draws:,}.")
 

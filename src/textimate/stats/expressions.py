@@ -16,6 +16,7 @@ from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array, column
 from textimate.core.labels import label_key
 from textimate.stats import bases
+from textimate.stats.numerals import check_labels
 
 QUOTED = r"""`[^`]+`|"[^"]*"|'[^']*'"""
 NAME = r"[^\W\d][\w.]*"
@@ -56,6 +57,7 @@ _OPERATORS: dict[type, Any] = {
     ast.GtE: np.greater_equal,
 }
 _SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.Name, ast.Load, *_OPERATORS)
+_MAX_NODES = 400
 _TRUTH = {"TRUE": "True", "True": "True", "FALSE": "False", "False": "False"}
 
 
@@ -76,11 +78,33 @@ def functions_in(expression: str) -> set[str]:
     return {_function(node) for node in ast.walk(_parse(expression)) if isinstance(node, ast.Call)}
 
 
+def amounts_in(expression: str) -> set[str]:
+    """The columns that an expression would use as numbers: not those in C(), or set against a label."""
+    tree = _parse(expression)
+    labels = {
+        id(child)
+        for node in ast.walk(tree)
+        if (isinstance(node, ast.Call) and _function(node) in _FACTORS)
+        or (isinstance(node, ast.Compare) and isinstance(getattr(node.comparators[0], "value", 0), str))
+        for child in ast.iter_child_nodes(node)
+    }
+    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and id(node) not in labels}
+    return names & set(variables_in(expression))
+
+
+def learned(expression: str, data: pl.DataFrame, state: dict[str, Any]) -> Array | Labels:
+    """`evaluate` for fitting, where numbers that came as text must not turn into a factor unasked."""
+    value = evaluate(expression, data, state)
+    if isinstance(value, Labels) and amounts_in(expression):
+        check_labels(value.series, f"If they are meant as labels, write C({expression}).")
+    return value
+
+
 def evaluate(expression: str, data: pl.DataFrame, state: dict[str, Any]) -> Array | Labels:
     """Numbers (NaN where missing) or labels. A basis adds what it learns to `state`, or reuses it."""
     with np.errstate(all="ignore"):
         value = _Interpreter(expression, data, state).value(_parse(expression))
-    if not isinstance(value, np.ndarray | Labels) or not variables_in(expression):
+    if not variables_in(expression) or not (isinstance(value, Labels) or np.ndim(value)):
         raise TextimateError(f"{expression} in the formula uses no column.")
     return value
 
@@ -112,27 +136,38 @@ def _parse(expression: str) -> ast.expr:
         names.append(token.strip("`"))
         return f"_{len(names) - 1}"
 
+    def spelled(stand_in: str) -> str:
+        if not re.fullmatch(r"_(0|[1-9][0-9]*)", stand_in) or int(stand_in[1:]) >= len(names):
+            raise TextimateError(f"Cannot read {expression} in the formula. Check its operators.")
+        return names[int(stand_in[1:])]
+
     try:
         tree = ast.parse(re.sub(rf"{QUOTED}|\^|(?<![\w.]){NAME}", plain, expression), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise TextimateError(f"Cannot read {expression} in the formula. Check its brackets.") from error
+    if sum(1 for _ in ast.walk(tree)) > _MAX_NODES:
+        raise TextimateError(f"{expression[:60]}... is too long for a formula. Make it a column of the data.")
     for node in ast.walk(tree):
-        is_constant = isinstance(node, ast.Constant) and isinstance(node.value, int | float | str)
+        is_constant = isinstance(node, ast.Constant) and _is_plain(node.value)
         if not is_constant and (not isinstance(node, _SYNTAX) or len(getattr(node, "ops", ())) > 1):
             raise TextimateError(
                 f"{expression} is not allowed in a formula, which takes only columns, numbers, quoted "
                 "labels, arithmetic, single comparisons and a few functions."
             )
         if isinstance(node, ast.Name):
-            node.id = names[int(node.id[1:])]
-        elif isinstance(node, ast.keyword) and node.arg:
-            node.arg = names[int(node.arg[1:])]
+            node.id = spelled(node.id)
+        elif isinstance(node, ast.keyword):
+            node.arg = spelled(node.arg or "")
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and (name := _function(node)) not in (*_FUNCTIONS, *_REFERENCES):
             raise TextimateError(
                 f'The function "{name}" is not allowed in a formula. {suggest(name, _FUNCTIONS)}'
             )
     return tree
+
+
+def _is_plain(constant: object) -> bool:
+    return isinstance(constant, str) or (isinstance(constant, int | float) and abs(constant) < 1e300)
 
 
 def _function(call: ast.Call) -> str:
@@ -167,7 +202,9 @@ class _Interpreter:
         assert isinstance(node, ast.Call)
         try:
             return self.call(node)
-        except (TypeError, IndexError) as error:
+        except TextimateError:
+            raise
+        except (TypeError, IndexError, ValueError) as error:
             raise TextimateError(f"The arguments in {self.expression} do not fit its function.") from error
 
     def numbers(self, node: ast.expr) -> Any:
@@ -220,4 +257,6 @@ class _Interpreter:
 
 
 def _factor(series: pl.Series, ref: Any = None) -> Labels:
+    if isinstance(ref, Labels) or np.ndim(ref):
+        raise TypeError(ref)
     return Labels(series, ref)

@@ -15,7 +15,7 @@ import polars as pl
 from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array
 from textimate.core.labels import label_key
-from textimate.stats.expressions import Labels, evaluate, variables_in
+from textimate.stats.expressions import Labels, evaluate, learned, variables_in
 from textimate.stats.formula_syntax import Term, parse_terms
 from textimate.stats.groups import tidy_ids
 
@@ -47,7 +47,7 @@ class Design:
         """
         terms = parse_terms(terms) if isinstance(terms, str) else terms
         state: dict[str, Any] = {}
-        values = {part: evaluate(part, data, state) for part in dict.fromkeys(itertools.chain(*terms))}
+        values = {part: learned(part, data, state) for part in dict.fromkeys(itertools.chain(*terms))}
         levels = {part: levels_of(value) for part, value in values.items() if isinstance(value, Labels)}
         named: dict[tuple[Part, ...], str] = {}
         for block in _blocks(terms, levels, absorbed):

@@ -5,19 +5,21 @@ formulaic expands the operators, but sees only them and stand-in names: it evalu
 
 from __future__ import annotations
 
+import ast
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
 from textimate.core.errors import TextimateError
-from textimate.stats.expressions import NAME, QUOTED, variables_in
+from textimate.stats.expressions import NAME, QUOTED, amounts_in, variables_in
 
 Term: TypeAlias = tuple[str, ...]
 """The expressions that are multiplied. The intercept has none."""
 
 MAX_LENGTH = 10_000
-MAX_CROSSINGS = 8
+MAX_TERMS = 5_000
+MAX_ORDER = 8
 _EXAMPLE = '"y ~ x + z | fixed effects | endogenous ~ instruments"'
 
 
@@ -36,6 +38,12 @@ class Formula:
     @property
     def regressor_variables(self) -> tuple[str, ...]:
         return variables_of((*self.terms, *self.instruments, self.offsets))
+
+    @property
+    def amounts(self) -> set[str]:
+        """The variables that nothing in the formula marks as labels."""
+        parts = {self.outcome, *(part for term in (*self.terms, *self.instruments) for part in term)}
+        return {name for part in (*parts, *self.offsets) for name in amounts_in(part)}
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -84,21 +92,41 @@ def parse_terms(text: str) -> tuple[Term, ...]:
     from formulaic.errors import FormulaicError
 
     skeleton, expressions = _skeleton(text.strip().removeprefix("~"))
-    crossings = max(part.count("*") for part in _split(skeleton, "+"))
-    if crossings > MAX_CROSSINGS or re.search(r"\^\s*(?![1-3]\s*($|[+)-]))", skeleton):
-        raise TextimateError(
-            f'"{text}" crosses too many terms: at most {MAX_CROSSINGS} "*" in a row, or "^3".'
-        )
     if re.search(r"v\d+\s*\^", skeleton):
         raise TextimateError(f'In "{text}", "^" crosses terms. For a power, write I(x^2).')
+    too_many = TextimateError(
+        f'"{text}" crosses too many terms: the limits are {MAX_TERMS:,} terms, {MAX_ORDER} variables in '
+        'one, and "^3".'
+    )
     try:
+        if re.search(r"\^\s*+(?![1-3]\s*($|[+)-]))", skeleton) or _most_terms(skeleton) > MAX_TERMS:
+            raise too_many
         expanded = [[factor.expr for factor in term.factors] for term in Expansion(skeleton)]
+        if any(len(term) > MAX_ORDER for term in expanded):
+            raise too_many
         return tuple(tuple(expressions[name] for name in term if name != "1") for term in expanded)
-    except (FormulaicError, KeyError) as error:
+    except (FormulaicError, KeyError, SyntaxError, RecursionError, MemoryError, TypeError) as error:
         raise TextimateError(
             f'Cannot read "{text}" in the formula. Join terms with +, * or :, put arithmetic inside I(), '
             "and put a column name with spaces in backticks, as in `my column`."
         ) from error
+
+
+def _most_terms(skeleton: str) -> int:
+    """An upper bound on the terms that the operators expand to, found without expanding them."""
+    as_python = " ".join(skeleton.replace("^", "**").replace(":", "@").split())
+    sizes: dict[ast.AST, int] = {}
+    for node in reversed(list(ast.walk(ast.parse(as_python or "1", mode="eval").body))):
+        size = sizes[node.operand] if isinstance(node, ast.UnaryOp) else 1
+        if isinstance(node, ast.BinOp):
+            left, right = sizes[node.left], sizes[node.right]
+            size = {
+                ast.Mult: left + right + left * right,
+                ast.MatMult: left * right,
+                ast.Pow: left ** getattr(node.right, "value", 3),
+            }.get(type(node.op), left + right)
+        sizes[node] = min(size, MAX_TERMS + 1)
+    return max(sizes.values())
 
 
 def _skeleton(text: str) -> tuple[str, dict[str, str]]:

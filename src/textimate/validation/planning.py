@@ -86,7 +86,7 @@ def plan(
             f"width must be above 0, not {width}. It runs from one end of the interval to the other."
         )
     fit = regress(formula, data, predicted=predicted, **options)
-    if fit.correction is None:
+    if fit.correction is None or fit.correction.coded >= fit.rows:
         raise TextimateError("There is nothing to plan: every text is coded, or no measure was given.")
     now, rows, table = fit.correction.coded, fit.rows, fit.tidy()
     names, widths = table["term"].to_list(), (table["high"] - table["low"]).to_numpy()

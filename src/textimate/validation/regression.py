@@ -10,17 +10,22 @@ import numpy as np
 import polars as pl
 
 from textimate.core.crossfit import in_sample_column
+from textimate.core.errors import TextimateError
 from textimate.core.frames import Frame, as_frame, column, is_pandas
+from textimate.core.notices import notice
 from textimate.core.results import keeps_frame_kind
+from textimate.files.numbers import as_numbers
+from textimate.stats.expressions import variables_in
 from textimate.stats.formula import level_name
-from textimate.stats.formula_syntax import parse_formula
+from textimate.stats.formula_syntax import Formula, parse_formula
 from textimate.stats.groups import tidy_ids
+from textimate.stats.numerals import MOST_NUMBERED_LABELS, spells_numbers, stray_words
 from textimate.stats.regression.fitting import fit_regression
 from textimate.stats.regression.result import Regression
 from textimate.stats.regression.sample import Options
 from textimate.stats.regression.solve import Family
 from textimate.validation.predictions import Source, predictions_of, score_names, sources_of
-from textimate.validation.waves import PROBABILITY, coding_probability, wave_count
+from textimate.validation.waves import PROBABILITY, coding_probability, drawn_in, wave_count
 
 
 @keeps_frame_kind
@@ -46,15 +51,19 @@ def regress(
 
     `cluster` takes one or two columns. `time` gives Newey-West errors over that column, with `lags`.
     """
-    clusters = (cluster,) if isinstance(cluster, str) else tuple(dict.fromkeys(cluster or ()))
-    named = (*parse_formula(formula).variables, *clusters, weights, probability, text, time)
-    table = _table_of(data, [*filter(None, named), *score_names(predicted or {})])
+    parsed = parse_formula(formula)
+    clusters = tuple(cluster) if isinstance(cluster, list | tuple) else (cluster,) * (cluster is not None)
+    named = _names(*parsed.variables, *clusters, weights, probability, text, time)
+    table = _with_numbers(_table_of(data, [*named, *score_names(predicted or {})]), parsed)
     predictions = predictions_of(predicted or {}, table, text)
     if predicted and wave_count(table) and probability in (None, PROBABILITY):
         table, probability = _as_drawn(table, list(predicted)), PROBABILITY
-    options = Options(family, weights, clusters, time, lags, probability)
+    options = Options(family, weights, _names(*clusters), time, lags, probability)
     result = fit_regression(formula, table, options, predictions)
-    return replace(result, measures=sources_of(predicted or {}))
+    unused = [] if probability or weights else _unused_chances(table, result)
+    for caution in unused:
+        notice(caution)
+    return replace(result, cautions=[*result.cautions, *unused], measures=sources_of(predicted or {}))
 
 
 def regress_each(
@@ -69,6 +78,48 @@ def regress_each(
         unmeasured: dict[str, Any] = {"probability": None, "text": None} if predicted and not own else {}
         results.append(regress(formula, data, predicted=own, **options | unmeasured))
     return results
+
+
+def _names(*given: object) -> tuple[str, ...]:
+    for name in given:
+        if name is not None and not isinstance(name, str):
+            raise TextimateError(
+                "cluster, weights, probability, text and time take the name of a column of the data, not a "
+                f"{type(name).__name__}."
+            )
+    return tuple(dict.fromkeys(name for name in given if isinstance(name, str)))
+
+
+def _with_numbers(data: pl.DataFrame, formula: Formula) -> pl.DataFrame:
+    """Amounts that came as text, such as "1,200". A regressor with a few numbered labels stays a factor."""
+    for name in sorted(formula.amounts & set(data.columns)):
+        if not spells_numbers(series := data[name]):
+            continue
+        is_clean_outcome = name in variables_in(formula.outcome) and stray_words(series).is_empty()
+        if is_clean_outcome or series.drop_nulls().n_unique() > MOST_NUMBERED_LABELS:
+            try:
+                data = data.with_columns(as_numbers(series))
+            except TextimateError as error:
+                mend = " That option belongs to tx.read." * stray_words(series).is_empty()
+                raise TextimateError(f"{error}{mend} If its values are labels, put it inside C().") from error
+            notice(f'The text in "{name}" was read as numbers. If its values are labels, put it inside C().')
+    return data
+
+
+def _unused_chances(data: pl.DataFrame, result: Regression) -> list[str]:
+    """A table may record unequal chances of being coded that the fit has not used."""
+    if PROBABILITY not in data.columns or not data[PROBABILITY].dtype.is_numeric():
+        return []
+    rows = next(iter(result.fits.values())).sample.rows
+    if column(data, PROBABILITY).gather(rows).drop_nulls().round_sig_figs(9).n_unique() < 2:
+        return []
+    unequal = f'The texts had unequal chances of being coded, in "{PROBABILITY}", so this may be biased.'
+    if result.correction is not None and result.correction.coded < result.rows:
+        return [f'{unequal} Give probability="{PROBABILITY}".']
+    drawn = drawn_in(data) > 0
+    if drawn[rows].all() and not drawn.all():
+        return [f"{unequal} Give a measure as predicted, or a column of 1 / {PROBABILITY} as weights."]
+    return []
 
 
 def _table_of(data: Frame, named: Sequence[str]) -> pl.DataFrame:

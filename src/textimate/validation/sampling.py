@@ -22,6 +22,7 @@ from textimate.core.labels import label_key
 from textimate.core.notices import count_of, notice
 from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section
+from textimate.stats.bootstrap import check_seed
 from textimate.validation import waves
 from textimate.validation.codebook import Code, Codes, as_codes, codebook_of
 from textimate.validation.draws import assign_coders, draw_wave, unsure_sizes
@@ -104,6 +105,7 @@ def sample(
     `overlap` is the share of the texts, or their number, that all `coders` get.
     """
     check_choice("allocation", allocation, Allocation)
+    check_seed(seed)
     frame = as_frame(data)
     texts, codebook, names = as_texts(column(frame, text)), codebook_of(codes), _coder_names(coders)
     wave, codable = waves.next_wave(frame), texts.is_not_null().to_numpy()

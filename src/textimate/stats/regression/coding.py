@@ -93,7 +93,7 @@ def check_random(coding: Coding, rows: int, variables: Mapping[str, pl.Series | 
     if lopsided:
         return [
             "The coded rows cannot be a simple random sample: they differ from the rest in "
-            f"{', '.join(lopsided)} far more than chance allows. The corrected estimates may be biased. "
+            f"{', '.join(lopsided)} far more than chance allows. The estimates may be biased. "
             "Give each row's chance of being coded as probability, or code a random sample."
         ]
     if coding.rows[-1] - coding.rows[0] < len(coding.rows):

@@ -57,7 +57,9 @@ def as_measured(codes: pl.Series, scores: pl.DataFrame) -> pl.Series | None:
         return pl.Series(codes.name, numbers, nan_to_null=True)
     if len(classes) != 2 or ((numbers < 0) | (numbers > 1)).any():
         return None
-    classes = classes.gather(np.argsort(keys))
+    # Nothing says which label a high score stands for, except the codes themselves.
+    means = [pl.Series(numbers, nan_to_null=True).filter(codes == label).mean() or 0 for label in classes]
+    classes = classes.gather(np.argsort(np.array(means), kind="stable"))
     return _picked(classes, np.where(np.isnan(numbers), np.nan, numbers >= 0.5))
 
 

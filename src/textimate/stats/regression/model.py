@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +14,7 @@ from textimate.core.errors import TextimateError
 from textimate.core.frames import Array
 from textimate.core.labels import label_key
 from textimate.core.notices import count_of
-from textimate.stats.expressions import Labels, evaluate, variables_in
+from textimate.stats.expressions import Labels, evaluate, learned, variables_in
 from textimate.stats.formula import Design, level_codes, levels_of
 from textimate.stats.formula_syntax import Formula
 from textimate.stats.regression.cases import Cases
@@ -61,7 +63,7 @@ class Outcome:
 
 def outcomes_of(expression: str, frame: pl.DataFrame) -> list[Outcome]:
     """One outcome for numbers or two labels, and one for each class of more labels."""
-    value = evaluate(expression, frame, {})
+    value = learned(expression, frame, {})
     if not isinstance(value, Labels):
         return [Outcome(expression)]
     levels = levels_of(value)
@@ -74,7 +76,17 @@ def outcomes_of(expression: str, frame: pl.DataFrame) -> list[Outcome]:
         return [Outcome(expression, level) for level in levels]
     if value.reference is None and all(yes_or_no(level) is not None for level in levels):
         return [Outcome(expression, next(filter(yes_or_no, levels), "yes"))]
+    if value.reference is None:
+        levels = sorted(levels, key=partial(_affirms, labels=levels, variable=value.series.name))
     return [Outcome(expression, levels[-1])]
+
+
+def _affirms(label: str, labels: Sequence[str], variable: str) -> bool:
+    """Whether this is "angry" beside "not angry", or in a column named "angry"."""
+    key = re.sub(r"[\W_]", "", label_key(label))
+    others = {re.sub(r"[\W_]", "", label_key(other)) for other in labels}
+    negated = {f"{prefix}{key}" for prefix in ("not", "non", "no", "un")}
+    return label_key(label) == label_key(variable) or bool(negated & others)
 
 
 def yes_or_no(label: str) -> int | None:

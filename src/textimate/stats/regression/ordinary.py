@@ -22,6 +22,7 @@ from textimate.stats.sandwich import Dependence, sandwich
 FEW_CLUSTERS = 30
 WEAK_INSTRUMENTS = 10
 _THIN_DF = 6
+_THIN_ROWS = 4.5
 
 
 def fit_ordinary(model: Model, sample: Sample, *, careful: bool = False) -> Fit:
@@ -41,7 +42,8 @@ def fit_ordinary(model: Model, sample: Sample, *, careful: bool = False) -> Fit:
         lever = solution.lever if sample.weights is None else solution.lever * sample.weights[:, None]
         return with_small_sample_care(fit, np.arange(len(sample)), lever, outcome, solution.residuals)
     fit = with_first_stage(fit, problem, lambda stage: stage.influence(sample.weights))
-    cautions = [*fit.cautions, *_few_clusters(fit, solution), *_short_levels(model, sample)]
+    thin = _few_clusters(fit, solution) if sample.dependence.fewest else _few_rows(fit, solution)
+    cautions = [*fit.cautions, *thin, *_short_levels(model, sample)]
     linear = model.family == "linear" and not model.instruments and not model.formula.offsets
     return replace(fit, cautions=cautions, r_squared=_r_squared(problem, solution) if linear else None)
 
@@ -148,6 +150,17 @@ def _few_clusters(fit: Fit, solution: Solution) -> list[str]:
     thin = (cluster_support(solution.lever, groups)[1] < _THIN_DF) & ~np.isnan(fit.estimates.values)
     caution = f'Only a few clusters of "{groups.name}" decide {fit.model.named(thin)}'
     return [f"{caution}, so the interval can be far too narrow."] if thin.any() else []
+
+
+def _few_rows(fit: Fit, solution: Solution) -> list[str]:
+    """A row that decides a term is fitted closely, so a robust error cannot see that row's noise."""
+    weights, thin = fit.sample.weights, np.zeros(len(fit.collinear), bool)
+    for term, lever in enumerate(solution.lever.T):
+        squares = np.square(lever if weights is None else lever * weights)
+        thin[term] = squares.sum() ** 2 < _THIN_ROWS * (squares @ squares)
+    thin &= ~np.isnan(fit.estimates.values)
+    caution = f"Only a few rows decide {fit.model.named(thin)}, so the interval can be far too narrow."
+    return [caution] if thin.any() else []
 
 
 def _short_levels(model: Model, sample: Sample) -> list[str]:
