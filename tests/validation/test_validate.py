@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.stats import f_oneway
 from sklearn import metrics as sk
 
 import textimate as tx
+from textimate.stats.bootstrap import Bootstrap
+from textimate.validation.group_errors import _all_alike
 
 FAKES = pl.DataFrame(
     {
@@ -205,3 +208,48 @@ def test_a_score_for_two_named_classes_needs_its_direction():
 def test_input_that_cannot_be_judged_is_refused(change, message):
     with pytest.raises(tx.TextimateError, match=message):
         tx.validate(study().with_columns(**change), "angry", "score", probability="p")
+
+
+def test_groups_are_tested_at_once_as_an_analysis_of_variance_would():
+    data = study(600).with_columns(site=pl.int_range(600) % 6)
+    data = data.with_columns(pl.col("guess") + 0.5 * (pl.col("site") % 2))
+    found = tx.validate(data, "level", "guess", by=["site", "arm"], draws=0)
+    test = found.joint_tests.row(by_predicate=pl.col("term") == "signed_error", named=True)
+    usual = f_oneway(*((part["guess"] - part["level"]) for part in data.partition_by("site")))
+    assert (test["by"], test["groups"]) == ("site", 6)
+    assert test["f"] == pytest.approx(usual.statistic, rel=0.15)
+    assert 'differs by "site"' in repr(found)
+
+
+@pytest.mark.parametrize("clusters", [None, np.arange(240) // 8])
+def test_the_joint_test_keeps_its_size(clusters):
+    random, members = np.random.default_rng(0), np.arange(240)[:, None] // 8 % 5 == np.arange(5)
+    bootstrap = Bootstrap(random.uniform(1, 3, 240), clusters)
+    shared = 0 if clusters is None else random.normal(size=(400, 30))[:, clusters]
+    tests = [_all_alike(errors, members, bootstrap) for errors in random.normal(size=(400, 240)) + shared]
+    assert 0.015 < np.mean([test.p_value < 0.05 for test in tests]) < 0.085
+
+
+def test_scores_on_few_texts_get_a_caution():
+    assert "too narrow" in repr(tx.validate(study(50), "level", "guess", draws=20))
+    assert "too narrow" not in repr(tx.validate(study(100), "level", "guess", draws=20))
+
+
+def test_texts_coded_because_the_measure_flagged_them_are_no_simple_sample():
+    data = study().with_columns(angry=pl.when(pl.col("score") > 0.5).then("angry"))
+    with pytest.warns(UserWarning, match="cannot be a simple random sample"):
+        tx.validate(data, "angry", "score", draws=0)
+
+
+def test_a_stray_word_among_numbers_is_never_a_class_unnoticed():
+    data = study().cast({"angry": pl.String, "level": pl.String})
+    data[3, "angry"] = data[3, "level"] = "skip"
+    with pytest.warns(UserWarning, match='mostly numbers, but also "skip"'):
+        tx.validate(data, "angry", "angry", draws=0)
+    with pytest.raises(tx.TextimateError, match='mostly numbers, but also "skip"'):
+        tx.reliability(data, ["level", "guess"], draws=0)
+
+
+def test_a_column_of_ids_is_not_taken_for_a_coder():
+    with pytest.raises(tx.TextimateError, match='"id" differs on every row'):
+        tx.reliability(FAKES.with_row_index("id"))

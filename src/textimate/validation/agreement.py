@@ -20,7 +20,7 @@ from textimate.core.sections import Section
 from textimate.stats import reliability as coefficients
 from textimate.stats.bootstrap import DRAWS, Estimate
 from textimate.stats.reliability import Level, Ratings
-from textimate.validation.codebook import answer_key, as_codes
+from textimate.validation.codebook import answer_key, as_codes, checked_codes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -193,12 +193,16 @@ def reliability(
     if coder is None and code is None:
         names = [name for name in frame.columns if name not in (item, text)] if coders is None else coders
         wide = pl.DataFrame([column(frame, name) for name in names])
+        if coders is None:
+            _refuse_ids(wide)
     elif item is None or coder is None or code is None:
         raise TextimateError("A long table needs all three of item, coder and code.")
     else:
         frame, wide = _widened(frame, item, coder, code)
     if wide.width < 2:
         raise TextimateError("Reliability needs the codes of at least two coders.")
+    for series in () if len(order) else wide:
+        checked_codes(series)
     about = pl.DataFrame({"item": column(frame, item) if item else np.arange(frame.height)})
     about = about.with_columns(text=column(frame, text)) if text else about
     return assess(CoderTable.of(wide, level, order), about, code or "the codes", draws, seed)
@@ -277,6 +281,17 @@ def _by_pair(table: CoderTable, draws: int, seed: int) -> pl.DataFrame:
 
 def _table(rows: list[dict[str, object]]) -> pl.DataFrame:
     return pl.DataFrame(rows).fill_nan(None)
+
+
+def _refuse_ids(wide: pl.DataFrame) -> None:
+    """Left among the coders, a column of ids or texts would disagree with them all."""
+    for series in wide:
+        distinct = series.n_unique() == len(series) >= _FEW_TEXTS and not series.dtype.is_float()
+        if distinct and any(other.n_unique() <= len(series) / 4 for other in wide):
+            raise TextimateError(
+                f'"{series.name}" differs on every row, so it does not look like a coder. Name it as item or '
+                "text, or list the coders' columns."
+            )
 
 
 def _alike(wide: pl.DataFrame) -> list[pl.Series]:

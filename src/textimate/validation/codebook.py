@@ -11,6 +11,7 @@ import polars as pl
 
 from textimate.core.errors import TextimateError
 from textimate.core.labels import label_key, tidy_labels
+from textimate.stats.numerals import check_labels
 
 Codes: TypeAlias = str | Sequence[str] | Mapping[str, str | Iterable[Any]]
 """Names of yes-or-no codes, or each name with its labels: a list, "calm,angry", a range, or "1..5"."""
@@ -104,6 +105,13 @@ def as_codes(values: pl.Series) -> pl.Series:
         if (numbers := keys.cast(dtype, strict=False)).null_count() == keys.null_count():
             return numbers.fill_nan(None) if dtype is pl.Float64 else numbers
     return tidy_labels(values if values.dtype == pl.Enum else values.cast(pl.String))
+
+
+def checked_codes(values: pl.Series) -> pl.Series:
+    """`as_codes` for codes that no codebook has checked, where a stray word turns ratings into labels."""
+    codes = as_codes(values)
+    check_labels(codes, "")
+    return codes
 
 
 def _keys(values: pl.Series) -> pl.Series:

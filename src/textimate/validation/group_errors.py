@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ import polars as pl
 from textimate.core.frames import Array
 from textimate.core.notices import collected_notices, count_of, notice
 from textimate.stats.bootstrap import Bootstrap
+from textimate.stats.groups import grouping
 from textimate.stats.intervals import estimate_table
 from textimate.stats.multiple import benjamini_hochberg
+from textimate.stats.regression.estimates import Estimates, WaldTest
+from textimate.stats.sandwich import Dependence, sandwich
 from textimate.validation.accuracy import Design
 from textimate.validation.pairing import Pair
 from textimate.validation.regression import regress
@@ -46,6 +50,41 @@ def errors_by_group(
                     rows += [names | row for row in _contrast(term, errors, inside, bootstrap)]
     table = pl.DataFrame(rows, infer_schema_length=None)
     return table.with_columns(q_value=benjamini_hochberg(table["p_value"])).fill_nan(None) if rows else table
+
+
+def joint_tests(pairs: Sequence[Pair], groups: Mapping[str, pl.Series], design: Design) -> pl.DataFrame:
+    """Where there are three groups or more, one F test that they all have the same mean error."""
+    rows = []
+    for (name, labels), pair in product(groups.items(), pairs):
+        members = [inside for _, inside in _testable(labels, pair.judged)]
+        bootstrap = design.over(pair.code, pair.judged)
+        for label, term, errors in _errors(pair) if len(members) > 2 else ():
+            if test := _all_alike(errors, np.array(members).T, bootstrap):
+                names = {"measure": pair.measure, "code": pair.code, "by": name, "label": label, "term": term}
+                rows.append(names | {"groups": len(members), "f": test.statistic, "p_value": test.p_value})
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    return table.with_columns(q_value=benjamini_hochberg(table["p_value"])) if rows else table
+
+
+def _all_alike(errors: Array, members: Array, bootstrap: Bootstrap) -> WaldTest | None:
+    used = members.any(axis=1) & (bootstrap.weights > 0)
+    errors, members, weights = errors[used], members[used], bootstrap.weights[used]
+    units = grouping(np.arange(len(errors)) if bootstrap.clusters is None else bootstrap.clusters[used])
+    sizes, groups = (units.sums(members.astype(float)) > 0).sum(axis=0), members.shape[1]
+    if not np.ptp(errors) or sizes.min() < 2 or units.count <= groups:
+        return None
+    shares = members * weights[:, None] / (weights @ members)
+    means = errors @ shares
+    influence = shares * (errors[:, None] - means) * np.sqrt(sizes / (sizes - 1))
+    covariance = sandwich(influence, Dependence((units,)))
+    # The same floor as in `_contrast`.
+    pooled = np.cov(errors, aweights=weights) * (shares**2).sum(axis=0)
+    covariance += np.diag((pooled - np.diag(covariance)).clip(0))
+    # Hotelling's scaling allows for a covariance that few units have estimated.
+    df = min(units.count - groups + 1, float(np.sum(sizes - 1)))
+    covariance *= (df + groups - 2) / df
+    estimates = Estimates(("",) * groups, means, covariance, np.full(groups, float(df)))
+    return estimates.wald(np.diff(np.eye(groups), axis=0))
 
 
 def _testable(labels: pl.Series, judged: Array) -> Iterator[tuple[str, Array]]:

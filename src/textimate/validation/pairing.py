@@ -15,7 +15,7 @@ from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array, as_texts, column
 from textimate.core.notices import count_of, notice
 from textimate.measures.dictionary import Dictionary
-from textimate.validation.codebook import as_codes, class_key
+from textimate.validation.codebook import as_codes, checked_codes, class_key
 from textimate.validation.predictions import predictions_of
 
 Kind = Literal["classes", "score"]
@@ -141,7 +141,7 @@ def pair_up(output: Output, human: pl.Series, reading: Reading, *, alone: bool) 
         name = (output.for_code(labels[1]) if len(labels) == 2 else None) or output.sole
     if name is None:
         return None
-    said = as_codes(_unseen(output, name, human))
+    said = checked_codes(_unseen(output, name, human))
     if (reading.kind or _kind(human, said, labels)) == "score":
         if not human.dtype.is_numeric() or not said.dtype.is_numeric():
             raise TextimateError(f'To compare them as scores, "{human.name}" and "{name}" must hold numbers.')

@@ -12,15 +12,17 @@ import polars as pl
 from textimate.core.contract import DEFAULT_SEED
 from textimate.core.errors import TextimateError, check_choice, suggest
 from textimate.core.frames import Array, Frame, as_frame, as_texts, column
-from textimate.core.notices import count_of
+from textimate.core.notices import count_of, notice
 from textimate.core.results import keeps_frame_kind
 from textimate.stats.bootstrap import DRAWS
+from textimate.stats.expressions import is_labels
 from textimate.stats.groups import grouping
+from textimate.stats.regression.coding import Coding, check_random
 from textimate.validation import accuracy, waves
 from textimate.validation.accuracy import ALL_CODES, CODERS, CONSTANT, Design
-from textimate.validation.codebook import as_codes
+from textimate.validation.codebook import as_codes, checked_codes
 from textimate.validation.codes import coder_columns
-from textimate.validation.group_errors import errors_by_group
+from textimate.validation.group_errors import errors_by_group, joint_tests
 from textimate.validation.groupings import Period, groupings, names_in, text_flags
 from textimate.validation.pairing import (
     Kind,
@@ -81,6 +83,8 @@ def validate(
     pairs = _pairs(outputs, codes, Reading(kind, threshold, positive))
 
     asked = groupings(coded, by, time, period)
+    if probability is None and waves.PROBABILITY not in frame.columns:
+        _check_random(frame, rows, [*names_in(by), *sources.values()])
     groups = ({} if texts is None else text_flags(texts)) | asked
     about = pl.DataFrame({"row": rows + 1} | ({} if texts is None else {"text": texts}))
     misses = pl.concat([accuracy.worst_misses(pair, about, _MISSES) for pair in pairs])
@@ -89,6 +93,7 @@ def validate(
         confusion=_table(row for p in pairs if p.labels for row in accuracy.confusion_rows(p, design)),
         calibration=_table(row for pair in pairs for row in accuracy.calibration_rows(pair, design)),
         group_errors=errors_by_group(pairs, groups, list(asked), design),
+        joint_tests=joint_tests(pairs, asked, design),
         differences=_table(accuracy.difference_rows(pairs, design)),
         convergence=_table(accuracy.convergence_rows(pairs, design)),
         unscored=_table(_unscored_rows(outputs, pairs)),
@@ -109,7 +114,7 @@ def _coded_rows(
         probability = waves.PROBABILITY
     codes, weights = [], {}
     for name in names:
-        values = as_codes(column(frame, name))
+        values = checked_codes(column(frame, name))
         chances, usable = waves.coding_probability(frame, probability, values.is_not_null().to_numpy())
         if usable.sum() < 2:
             raise TextimateError(
@@ -125,6 +130,16 @@ def _coded_rows(
         codes.append(pl.select(pl.when(pl.Series(usable)).then(values).alias(name)).to_series())
     rows = np.flatnonzero(np.any(list(weights.values()), axis=0))
     return [values.gather(rows) for values in codes], {name: w[rows] for name, w in weights.items()}, rows
+
+
+def _check_random(frame: pl.DataFrame, rows: Array, names: Sequence[object]) -> None:
+    """Texts that were coded because the measure flagged them flatter its recall."""
+    known = (column(frame, name) for name in names if isinstance(name, str) and name in frame.columns)
+    # A measure that was run on the coded texts alone says nothing about the others.
+    filled = [s for s in known if s.count() > 0.9 * frame.height and s.count() > len(rows)]
+    variables = {s.name: s for s in filled if is_labels(s) or s.dtype.is_numeric() or s.dtype == pl.Boolean}
+    for caution in check_random(Coding(rows, np.ones(len(rows))), frame.height, variables):
+        notice(caution)
 
 
 def _clusters(coded: pl.DataFrame, cluster: str | None) -> Array | None:

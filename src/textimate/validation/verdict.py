@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _FEW_CASES = 10
 _FEW_CLUSTERS = 20
+_FEW_RATINGS = 100
 _SPOKEN = {"f1": "F1", "macro_f1": "macro F1", "micro_f1": "micro F1", "rmse": "RMSE"}
 _SIDE_BY_SIDE = (
     "correlation",
@@ -48,6 +49,7 @@ class Validation(Result):
     confusion: pl.DataFrame
     calibration: pl.DataFrame
     group_errors: pl.DataFrame
+    joint_tests: pl.DataFrame
     differences: pl.DataFrame
     convergence: pl.DataFrame
     unscored: pl.DataFrame
@@ -196,18 +198,27 @@ class Validation(Result):
             f"The error does not clearly differ by {_listed(tests['by'])}. The intervals show how large a "
             "difference could have been missed."
         )
+        joint = self.joint_tests
+        together = joint.filter(pl.col("q_value") < 0.05) if joint.height else differing.clear()
         if differing.height:
             clearest = _difference(differing.row(0, named=True))
-            finding = f"The error differs by {_listed(differing['by'])}. {clearest}"
+            finding = (
+                f"The error differs by {_listed(pl.concat([differing['by'], together['by']]))}. {clearest}"
+            )
+        elif together.height:
+            finding = f"The error differs by {_listed(together['by'])}, though no one group stands out."
         cautions = ["Comparing such groups on the raw measure is biased. Correct it with regress."]
         notes = [
             "The signed error is the measure less the human code. The estimate is its mean in the group less "
             "its mean in the other texts, and q-values allow for the number of tests (Benjamini-Hochberg)."
         ]
         shown = _without_constants(tests.sort("q_value", maintain_order=True).drop("std_error", "p_value"))
-        signed = "signed_error" in differing["term"]
+        tables = {"All groups at once": _without_constants(joint)} if joint.height else {}
+        signed = "signed_error" in differing["term"] or "signed_error" in together["term"]
         charts = [partial(_draw, "group_errors", self)] * ("signed_error" in tests["term"])
-        return Section("Error by group", finding, charts, {"Error by group": shown}, notes, cautions * signed)
+        return Section(
+            "Error by group", finding, charts, {"Error by group": shown} | tables, notes, cautions * signed
+        )
 
     def _calibration(self) -> Section | None:
         bins = self.calibration
@@ -277,7 +288,10 @@ def _cautions_on(pair: Pair) -> Iterator[str]:
                 f'{pair.measure} finds "{pair.code}" in {called.sum():,.0f} texts, and people in '
                 f"{truth.sum():,.0f}. Go by the AUC, or set another threshold."
             )
-    elif np.ptp(called) and not 1 / 4 < np.ptp(truth) / np.ptp(called) < 4:
+        return
+    if len(truth) < _FEW_RATINGS:
+        yield f"With under {_FEW_RATINGS} coded texts, the intervals for scores tend to be too narrow."
+    if np.ptp(called) and not 1 / 4 < np.ptp(truth) / np.ptp(called) < 4:
         yield f"{pair.measure} is on another scale than the codes. Go by the correlation, or rescale it."
 
 
