@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 import textimate as tx
 
-PAGE = """<?xml version="1.0" encoding="utf-8"?><html><head><title>10-K</title><style>p {}</style></head><body>
-<div style="display: none">hidden</div><h1>Risk</h1><p>Costs &amp; <b>pri</b>ces
+PAGE = """<?xml version="1.0" encoding="utf-8"?><html><head><title>10-K</title><style>p {}</style></head>
+<body><div style="display: none">hidden</div><h1>Risk</h1><p>Costs &amp; <b>pri</b>ces
 rose<br>in the café.</p><script>x()</script>
 <table><tr><td>Sales</td><td>12</td></tr></table></body></html>"""
 

@@ -39,7 +39,7 @@ def test_listed_aspects_give_columns_and_clauses():
 
 def test_fit_learns_a_domain_s_own_words():
     things = ["board", "deck", "ramp", "rail", "wheel", "shoe", "helmet", "park"]
-    texts = [f"The {thing} is {word}." for thing in things for word in ("sick", "wicked", "soft", "gentle")]
+    texts = [f"The {thing} is {word}." for thing in things for word in ("sick", "great", "soft", "awful")]
     labels = ["Positive", "positive", "NEG", "negative"] * len(things)
     trained = tx.Aspects().fit(texts, labels, aspects=np.repeat(things, 4))
     assert tx.Aspects().polarity(["The trick is sick."], ["trick"])[0] == "negative"

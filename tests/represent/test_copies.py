@@ -40,7 +40,7 @@ def test_the_pairs_are_those_of_an_exact_jaccard():
 
 
 def test_boilerplate_needs_unrelated_texts(cli, tmp_path):
-    own = [" ".join(f"job{n}x{k}" for k in range(12)) + "." for n in range(5)]
+    own = [" ".join(f"job{n}{k}" for k in "abcdefghijkl") + "." for n in "vwxyz"]
     tx.write({"t": [*(f"{text} {LEGAL}" for text in own), *[STORY] * 6]}, tmp_path / "a.csv")
     assert cli("duplicates", tmp_path / "a.csv", "--text", "t", "--out", tmp_path / "b.csv").code == 0
     flagged = tx.read(tmp_path / "b.csv")

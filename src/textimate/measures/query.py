@@ -77,7 +77,7 @@ class _Parser:
         return self.refuse(f'"{self.pieces[0]}" needs AND, OR or NEAR before it') if self.pieces else tree
 
     def joined(self, operator: str) -> Any:
-        parts = []
+        parts: list[Any] = []
         while not parts or self.took(operator) or (operator == "AND" and self.pieces[:1] == ["NOT"]):
             parts.append(self.joined("AND") if operator == "OR" else self.negated())
         return (operator, *parts) if len(parts) > 1 else parts[0]

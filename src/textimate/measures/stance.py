@@ -14,6 +14,8 @@ from textimate.measures.classifiers.classifier import Classifier
 from textimate.measures.classifiers.corpus import Corpus
 from textimate.measures.classifiers.neural import ZeroShot
 from textimate.measures.classifiers.scheme import read_labels
+from textimate.represent.encoder import Encoder
+from textimate.represent.joined import JoinedEncoders, opinion_encoder
 
 STANCES = ("for", "against", "neither")
 _SPELLINGS = {
@@ -54,7 +56,9 @@ class Stance(Measure):
             labels = as_texts(y).str.strip_chars().str.to_lowercase().replace(_SPELLINGS)
             if len(odd := labels.filter(~labels.is_in(STANCES))):
                 raise TextimateError(f'A stance must be for, against or neither, not "{odd[0]}".')
-            self.classifier_ = Classifier(kind="classes", seed=self.seed).fit(texts, labels, **options)
+            vectors = JoinedEncoders([Encoder(precision="int8"), opinion_encoder()])
+            classifier = Classifier("blend", {"vectors": vectors}, kind="classes", seed=self.seed)
+            self.classifier_ = classifier.fit(texts, labels, **options)
         return self
 
     def predict(self, texts: Texts) -> Any:

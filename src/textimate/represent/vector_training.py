@@ -17,7 +17,8 @@ from textimate.text.tokens import Tokens
 
 _STRATA = 8
 _X_MAX, _ALPHA = 10.0, 0.75
-_COMMON = 1e-4
+_UNMET_COUNT, _UNMET_WEIGHT = 0.05, 0.1
+_COMMON = 2e-4
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Training:
 
 
 def glove(tokens: Tokens, plan: Training) -> Array:
-    """Word plus context vectors (Pennington et al. 2014), centred.
+    """Word plus context vectors (Pennington et al. 2014), less what all of them share.
 
     Blocks of pairs that share no row or column run side by side (Gemulla et al. 2011), so the result does
     not depend on the number of threads.
@@ -51,15 +52,23 @@ def glove(tokens: Tokens, plan: Training) -> Array:
             advance(1)
     slots = _slots(words)
     summed = vectors[slots] + vectors[words + slots]
-    return summed - summed.mean(axis=0)
+    centred = (summed - summed.mean(axis=0)).astype(np.float64)
+    # In a real vocabulary, the first few components mostly tell frequency (Mu and Viswanath 2018).
+    common = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : min(plan.size // 33, words // 1000)]
+    return (centred - centred @ common @ common.T).astype(np.float32)
 
 
 def _thinned(tokens: Tokens, chance: np.random.Generator) -> Array:
     """The ids with -1 around each text. The commonest words are thinned (Mikolov et al. 2013)."""
     counts = np.bincount(tokens.ids, minlength=len(tokens.words))
-    most = max(_COMMON * len(tokens.ids), 100)
+    most = _common_count(tokens)
     kept = chance.random(len(tokens.ids), np.float32) < np.sqrt(most / counts).astype(np.float32)[tokens.ids]
     return np.insert(tokens.ids[kept], np.searchsorted(np.flatnonzero(kept), tokens.offsets), -1)
+
+
+def _common_count(tokens: Tokens) -> float:
+    """Words used more often than this are thinned."""
+    return max(_COMMON * len(tokens.ids), 100)
 
 
 def _slots(words: int) -> Array:
@@ -76,17 +85,25 @@ def _pair_blocks(ids: Array, words: int, stratum: int, plan: Training) -> list[l
     room = np.minimum(np.bincount(ids[places]) * 2 * plan.window, words).sum()
     rows, columns, counts = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
     used = count_neighbours(ids, places, plan.window, np.zeros(words), rows, columns, counts)
-    chance, slots, strata, found = (
-        np.random.default_rng([plan.seed, stratum]),
-        _slots(words),
-        columns[:used] % _STRATA,
-        [],
-    )
-    for other in range(_STRATA):
-        pairs = chance.permutation(np.flatnonzero(strata == other))
-        weights = np.minimum(counts[pairs] / _X_MAX, 1) ** _ALPHA
-        found.append([slots[rows[pairs]], words + slots[columns[pairs]], np.log(counts[pairs]), weights])
-    return found
+    chance, slots = np.random.default_rng([plan.seed, stratum]), _slots(words)
+    strata = columns[:used] % _STRATA
+    return [
+        _block(slots[rows[pairs]], words + slots[columns[pairs]], counts[pairs], chance)
+        for pairs in (np.flatnonzero(strata == other) for other in range(_STRATA))
+    ]
+
+
+def _block(rows: Array, columns: Array, counts: Array, chance: np.random.Generator) -> list[Array]:
+    """Rows, columns, targets and weights, with a sample of the pairs that never met.
+
+    In a corpus of a few million words, those say much about the rarer words (Shazeer et al. 2016).
+    """
+    keys, others = rows.astype(np.int64) << 32, chance.permutation(columns)
+    unmet = ~pl.Series(keys + others).is_in(pl.Series(keys + columns).implode()).to_numpy()
+    ones, order = np.ones(unmet.sum(), np.float32), chance.permutation(len(rows) + unmet.sum())
+    met = rows, columns, np.log(counts), np.minimum(counts / _X_MAX, 1) ** _ALPHA
+    never = rows[unmet], others[unmet], np.log(ones * _UNMET_COUNT), ones * _UNMET_WEIGHT
+    return [np.concatenate(both)[order] for both in zip(met, never, strict=True)]
 
 
 def word2vec(tokens: Tokens, plan: Training, *, skipgram: bool, repeatable: bool) -> Array:
@@ -96,6 +113,7 @@ def word2vec(tokens: Tokens, plan: Training, *, skipgram: bool, repeatable: bool
         vector_size=plan.size,
         window=plan.window,
         min_count=1,
+        sample=_common_count(tokens),
         sg=int(skipgram),
         seed=plan.seed,
         workers=1 if repeatable else cores(),

@@ -25,11 +25,11 @@ from textimate.text.tokens import Tokens, positions_in
 Method = Literal["glove", "skipgram", "cbow"]
 
 _METHODS = {
-    "glove": ("GloVe (Pennington et al. 2014)", 10, 20),
-    "skipgram": ("word2vec's skip-gram (Mikolov et al. 2013), through gensim", 5, 5),
-    "cbow": ("word2vec's CBOW (Mikolov et al. 2013), through gensim", 5, 5),
+    "glove": ("GloVe (Pennington et al. 2014), with a sample of unobserved pairs", 8),
+    "skipgram": ("word2vec's skip-gram (Mikolov et al. 2013), through gensim", 5),
+    "cbow": ("word2vec's CBOW (Mikolov et al. 2013), through gensim", 5),
 }
-"""Each one's name, usual window and usual number of epochs."""
+"""Each one's name and usual number of epochs."""
 _PHRASE_COUNT, _PHRASE_NPMI = 10, 0.5
 
 
@@ -37,7 +37,7 @@ class WordVectors(Estimator):
     """`transform` gives each text the mean vector of its known words, or NaN if it has none.
 
     method: "skipgram" and "cbow" need the `vectors` extra.
-    window, epochs: by default 10 and 20 for GloVe, and 5 and 5 for word2vec.
+    epochs: by default 8 for GloVe, and 5 for word2vec.
     phrases: whether pairs of words that cling together, such as "machine learning", get their own vector.
     repeatable: word2vec repeats exactly only on one thread, and False lets it use all. GloVe does both.
     file: vectors to read instead of learning any.
@@ -48,7 +48,7 @@ class WordVectors(Estimator):
         method: Method = "glove",
         size: int = 100,
         *,
-        window: int | None = None,
+        window: int = 5,
         epochs: int | None = None,
         min_count: int = 5,
         max_words: int | None = None,
@@ -156,8 +156,7 @@ class WordVectors(Estimator):
         for name in ("size", "window", "epochs", "min_count", "max_words"):
             if (value := getattr(self, name)) is not None and not (isinstance(value, int) and value > 0):
                 raise TextimateError(f"{name} must be a whole number above 0, not {value!r}.")
-        _, window, epochs = _METHODS[self.method]
-        return Training(self.size, self.window or window, self.epochs or epochs, self.seed)
+        return Training(self.size, self.window, self.epochs or _METHODS[self.method][1], self.seed)
 
     def _rows(self, words: pl.Series) -> Array:
         """A word as it is, or else the first that differs from it only in case or underscores."""

@@ -17,7 +17,7 @@ def surprises(
     """Each period's expected value, and the two-sided p-value of its own. NaN marks a period to pass over.
 
     A period varies by its sampling `variances`, and by whatever more the other periods near it show
-    (DerSimonian and Laird 1986). The p-value is from the prediction interval of that model. `skews` are
+    (DerSimonian and Kacker 2007). The p-value is from the prediction interval of that model. `skews` are
     those of the sampling errors.
     """
     expected, p_values = np.full((2, len(values)), np.nan)
@@ -26,7 +26,9 @@ def surprises(
         return expected, p_values
     usual = np.zeros(len(known))
     if weekly and np.bincount(known % 7, minlength=7).min() >= _WEEKS_FOR_WEEKDAYS:
-        usual = np.array([np.median(values[known[known % 7 == day]]) for day in range(7)])[known % 7]
+        usual = np.array([np.sort(values[known[known % 7 == day]])[1:-1].mean() for day in range(7)])[
+            known % 7
+        ]
     level, variance, size = values[known] - usual, variances[known], min(WINDOW, len(known) - 1)
     own = np.arange(len(known))[:, None]
     others = (own - size // 2).clip(0, len(known) - 1 - size) + np.arange(size)
@@ -36,9 +38,11 @@ def surprises(
         return (weights * level[others]).sum(axis=1) / weights.sum(axis=1)
 
     weights = 1 / variance[others]
-    excess = (weights * (level[others] - mean(weights)[:, None]) ** 2).sum(axis=1) - (size - 1)
-    extra = (excess / (weights.sum(axis=1) - (weights**2).sum(axis=1) / weights.sum(axis=1))).clip(0)
-    weights = 1 / (variance[others] + extra[:, None])
+    for _ in range(3):
+        free = weights * (1 - weights / weights.sum(axis=1, keepdims=True))
+        excess = weights * (level[others] - mean(weights)[:, None]) ** 2 - free * variance[others]
+        extra = (excess.sum(axis=1) / free.sum(axis=1)).clip(0)
+        weights = 1 / (variance[others] + extra[:, None])
     spread = variance + extra + 1 / weights.sum(axis=1)
     z = (level - mean(weights)) / np.sqrt(spread)
     # Wilson and Hilferty's (1931) cube root draws in the long tail of a mean of few skewed scores.

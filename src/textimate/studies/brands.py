@@ -119,9 +119,14 @@ class BrandMap(Result):
                 )
             sizes = shown["texts"].to_numpy()
             axes.scatter(x, y, 30 + 500 * sizes / sizes.max(), COLORS[0], alpha=0.6, lw=0)
-            for name, *place in zip(shown["brand"], x, y, strict=True):
+            for turn, brand in enumerate(np.argsort(x).tolist()):
+                shift = (0, -20 if turn % 2 else 13)
                 axes.annotate(
-                    name[:30], (place[0], place[1]), xytext=(0, 12), textcoords="offset points", ha="center"
+                    shown["brand"][brand][:30],
+                    (x[brand], y[brand]),
+                    shift,
+                    textcoords="offset points",
+                    ha="center",
                 )
             axes.set(xticks=[], yticks=[])
             axes.set_aspect("equal", "datalim")

@@ -177,8 +177,8 @@ def _turns(
     )
     if ids.has_nulls():
         raise TextimateError(
-            f'Row {ids.is_null().arg_max() + 1} has no "{id}". Give each row its conversation.'
-        )  # type: ignore[operator]
+            f'Row {ids.is_null().arg_true()[0] + 1} has no "{id}". Give each row its conversation.'
+        )
     rows = pl.DataFrame({"conversation": ids, "text": as_texts(column(data, text))})
     rows = rows if speaker is None else rows.with_columns(speaker=as_texts(column(data, speaker)))
     if order is not None:

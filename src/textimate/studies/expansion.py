@@ -165,7 +165,8 @@ def pruned_dictionary(sheet: PathLike | Frame, **settings: Any) -> Dictionary:
         )
     if silent := record.filter(~pl.col("keep"), pl.col("reason").is_null()).height:
         notice(f"No reason is recorded for {count_of(silent, 'dropped term')}.")
-    return Dictionary(record, **{"score": "tfidf"} | settings)
+    settings.setdefault("score", "tfidf")
+    return Dictionary(record, **settings)
 
 
 def is_pruning_sheet(path: Path) -> bool:

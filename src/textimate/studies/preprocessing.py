@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -144,7 +144,7 @@ def preprocessing_range(
         f"drop texts under {_SHORT} words": pl.Series(Tokenizer()(texts).lengths >= _SHORT) | texts.is_null(),
     }
     filters = {name: kept for name, kept in filters.items() if not kept.all()}
-    variants, rows, failed = list(_variants(measure)), [], 0
+    variants, rows, failed = list(_variants(measure)), list[dict[str, Any]](), 0
     with progress("Specifications", 2 ** len(edits) * len(variants)) as advance:
         for edited, (settings, variant) in product(_mixes(edits), variants):
             prepared = texts
@@ -200,13 +200,13 @@ def _variants(measure: Transformer) -> Iterator[tuple[dict[str, bool], Transform
         "stem": "no stems" if given.stem else "stems",
     }
     for mix in _mixes(names):
-        changes = {key: not getattr(given, key) for key in names if mix[key]} | (
+        changes: dict[str, Any] = {key: not getattr(given, key) for key in names if mix[key]} | (
             {"lemmas": False} if mix["stem"] else {}
         )
         yield (
             {names[key]: mix[key] for key in names},
             measure.unfitted().set_params(tokenizer=replace(given, **changes)),
-        )  # type: ignore[arg-type]
+        )
 
 
 def _chosen(scores: pl.DataFrame, score: str | None) -> pl.Series:

@@ -108,6 +108,8 @@ class Scorecard(Result):
             f"{top['estimate']:.3f} "
             f"off the mean rating (95% interval {top['low']:.3f} to {top['high']:.3f})."
         )
+        for quotes in self.quotations.filter(pl.col("complaints") != "", aspect=top["aspect"])["complaints"]:
+            finding += f" For example: {quotes.partition('” “')[0].rstrip('”')}”"
         if len(close := costs[1:].filter(pl.col("high") >= top["estimate"])["aspect"]):
             finding += f" As costly, within the margin of error: {', '.join(close)}."
         notes = [

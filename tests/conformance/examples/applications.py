@@ -1,4 +1,5 @@
 import textimate as tx
+from textimate.represent.joined import JoinedEncoders, opinion_encoder
 
 
 def example_glove(texts):
@@ -31,3 +32,7 @@ def example_aspects(texts):
 
 def example_stance(texts):
     yield {"estimator": tx.Stance("the bank"), "y": ["against", "neither"] * 40, "tolerance": 1e-5}
+
+
+def example_joined_encoders(texts):
+    yield {"estimator": JoinedEncoders([tx.Encoder(), opinion_encoder()])}

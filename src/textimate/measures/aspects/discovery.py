@@ -14,7 +14,8 @@ from textimate.text.forms import stop_words
 _DETERMINERS = "the their its your our my this"
 _NOT_ASPECTS = """thing things time times day days week weeks month months year years night way lot bit one
 ones fact reason rest kind sort end part point first last next second whole entire only best worst past
-friend friends new old other same wife husband son daughter mom dad kids family life people"""
+friend friends new old other same wife husband son daughter mom dad kids family life people
+product products item items device devices unit units purchase"""
 _SAME_ASPECT = 0.55
 _CANDIDATES_AN_ASPECT = 6
 
@@ -62,14 +63,14 @@ def aspect_terms(clauses: Clauses) -> pl.DataFrame:
     return table.sort("judged", "texts", "term", descending=[True, True, False]).drop("named")
 
 
-def discover(texts: pl.Series, encoder: Encoder, most: int) -> dict[str, list[str]]:
+def discover(texts: pl.Series, most: int) -> dict[str, list[str]]:
     """The leading terms name the aspects, and each lesser term joins the one that it resembles."""
     terms = aspect_terms(Clauses.of(texts.unique(maintain_order=True)))["term"].head(
         most * _CANDIDATES_AN_ASPECT
     )
     if not len(terms):
         raise TextimateError('These texts show no recurring aspect. List your own, as in Aspects(["price"]).')
-    vectors, groups = encoder.transform(terms), dict[int, list[str]]()
+    vectors, groups = Encoder().transform(terms), dict[int, list[str]]()
     for number, term in enumerate(terms):
         likeness = {head: vectors[head] @ vectors[number] for head in groups}
         if likeness and likeness[head := max(likeness, key=likeness.__getitem__)] >= _SAME_ASPECT:

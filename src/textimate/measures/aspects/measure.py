@@ -19,11 +19,12 @@ from textimate.measures.aspects.discovery import discover
 from textimate.measures.aspects.opinion import POLARITIES, Evidence, chances, learn
 from textimate.measures.lexicon import entry_table
 from textimate.represent.encoder import Encoder
+from textimate.represent.joined import opinion_encoder
 from textimate.text.language import notice_if_not_english
 from textimate.text.matching import Matches
 from textimate.text.tokens import numbered
 
-_TEXTS_AT_ONCE = 5_000
+_TEXTS_AT_ONCE = 2_000
 _SPELLINGS = {
     "neg": "negative",
     "-1": "negative",
@@ -38,7 +39,7 @@ class Aspects(Measure):
     """A column for each aspect, from -1 to 1: P(positive) - P(negative), and null if it is not mentioned.
 
     aspects: a list of words, or {aspect: [words, wildcards and phrases]}. Otherwise `fit` finds `most`.
-    encoder: by default, MiniLM in int8.
+    encoder: by default E5, which tells praise from blame far better than MiniLM does.
     """
 
     english_only = True
@@ -68,7 +69,7 @@ class Aspects(Measure):
             raise TextimateError("Labels need their aspects: fit(texts, polarities, aspects=aspects).")
         self.learned_ = None if y is None else self._learn(strings, _pairs(strings, aspects), y)
         if self.aspects is None and y is None:
-            self.found_ = discover(strings.drop_nulls(), self._encoder, self.most)
+            self.found_ = discover(strings.drop_nulls(), self.most)
         elif self.aspects is None:
             counts = as_texts(aspects).drop_nulls().str.to_lowercase().alias("term").value_counts()
             commonest = counts.sort("count", "term", descending=[True, False])["term"][: self.most]
@@ -134,7 +135,7 @@ class Aspects(Measure):
 
     @property
     def _encoder(self) -> Encoder:
-        return self.encoder or Encoder(precision="int8")
+        return self.encoder or opinion_encoder()
 
     def _saved_settings(self) -> dict[str, Any]:
         return super()._saved_settings() | {"encoder": self._encoder}
@@ -152,7 +153,7 @@ class Aspects(Measure):
         terms, clauses = self.terms(), Clauses.of(texts)
         owners, names = numbered(terms["aspect"])
         found = clauses.find(terms["term"], owners, literal=False)
-        evidence = Evidence.of(clauses, found, self._encoder)
+        evidence = Evidence.of(clauses, found, clauses.passages(found.starts, found.ends), self._encoder)
         shares = chances(evidence, getattr(self, "learned_", None))
         return pl.DataFrame(
             {
@@ -178,14 +179,15 @@ class Aspects(Measure):
         rows = clauses.rows_of(every)
         unnamed = (wanted[rows] >= 0) & ~np.isin(rows, clauses.rows_of(found))
         every, rows = every[unnamed], rows[unnamed]
-        said = self._encoder.transform(clauses.passages(every.starts, every.ends))
-        order = np.lexsort(
-            (-np.einsum("ij,ij->i", said, self._encoder.transform(aspects.gather(rows))), rows)
-        )
+        said = Encoder().transform(clauses.passages(every.starts, every.ends))
+        order = np.lexsort((-np.einsum("ij,ij->i", said, Encoder().transform(aspects.gather(rows))), rows))
         closest = every[order[np.unique(rows[order], return_index=True)[1]]]
+        written = pl.concat(
+            [clauses.passages(found.starts, found.ends), aspects.gather(clauses.rows_of(closest))]
+        )
         starts, ends = np.append(found.starts, closest.starts), np.append(found.ends, closest.ends)
         found = Matches(starts, ends, starts)
-        return clauses.rows_of(found), Evidence.of(clauses, found, self._encoder)
+        return clauses.rows_of(found), Evidence.of(clauses, found, written, self._encoder)
 
     def _learn(self, texts: pl.Series, aspects: pl.Series, y: Any) -> dict[str, Any]:
         labels = as_texts(y).str.strip_chars().str.to_lowercase().str.strip_suffix(".0").replace(_SPELLINGS)

@@ -32,17 +32,22 @@ After that we got another one, It is next to the door"""
 _SETTING = r"\b(?:for|at|on|in|with|to|of|after|during)(?: (?:the|a|an|our|my|their))?$"
 _NEAR = 4
 RULE = {
-    "constant": (-0.6, 1.4),
+    "constant": (-0.8, 1.0),
     "setting": (0.1, 0.7),
-    "term valence": (-0.3, 0.5),
-    "near valence": (0.9, 0.2),
-    "turn valence": (0.9, -0.3),
-    "term opinion": (1.0, -1.3),
-    "near opinion": (0.3, -1.1),
-    "sentence opinion": (-0.2, -0.5),
-    "near vader": (0.3, 0.2),
-    "turn vader": (0.7, 0.0),
-    "near strength": (0.1, -1.3),
+    "term valence": (0.0, 0.7),
+    "near valence": (0.8, -0.4),
+    "clause valence": (0.5, 0.6),
+    "turn valence": (0.7, -0.4),
+    "sentence valence": (0.2, -0.3),
+    "term opinion": (1.2, 0.7),
+    "near opinion": (0.4, -1.5),
+    "clause opinion": (0.5, 0.7),
+    "turn opinion": (-0.9, 0.7),
+    "sentence opinion": (0.2, -2.2),
+    "near vader": (0.2, 0.4),
+    "clause vader": (0.3, -0.4),
+    "turn vader": (-0.2, 0.2),
+    "near strength": (0.5, -1.2),
 }
 """Each sign's weight on positive against negative, and on neutral. training/aspect_rule.py sets them."""
 _PENALTY = 1.0
@@ -53,36 +58,40 @@ class Evidence:
     """What is known of each mention."""
 
     passages: pl.DataFrame
-    vectors: dict[str, Array]
+    vectors: Array
     signs: dict[str, Array]
 
     @classmethod
-    def of(cls, clauses: Clauses, found: Matches, encoder: Encoder) -> Evidence:
+    def of(cls, clauses: Clauses, found: Matches, terms: pl.Series, encoder: Encoder) -> Evidence:
         near, wide = (
             clauses.around(found, clauses.edges, _NEAR),
             clauses.around(found, clauses.lower.offsets, 3),
         )
         spans = {
-            "term": (found.starts, found.ends),
             "near": near,
             "clause": clauses.around(found, clauses.edges),
             "turn": clauses.around(found, clauses.turns),
             "sentence": clauses.around(found, clauses.lower.offsets),
         }
-        passages = {name: clauses.passages(*span) for name, span in spans.items()}
-        stacked = encoder.transform(pl.concat(passages.values())).astype(np.float64)
+        passages = {"term": terms} | {name: clauses.passages(*span) for name, span in spans.items()}
+        anchors = _anchors(encoder)
+        praise, blame, facts = (side.mean(axis=0) for side in anchors)
+        middle, unit = (praise + blame) / 2, np.linalg.norm(np.vstack(anchors).std(axis=0))
+        stacked = encoder.transform(pl.concat(passages.values())) - middle
         vectors = dict(zip(passages, np.split(stacked, len(passages)), strict=True))
         before, after = (
             clauses.lower.passages(wide[0], found.starts),
             clauses.lower.passages(found.ends, wide[1]),
         )
         signs = {"constant": np.ones(len(before)), "setting": before.str.contains(_SETTING).to_numpy()}
-        for name, (origin, direction) in _axes(encoder).items():
-            signs |= {f"{view} {name}": (vectors[view] - origin) @ direction for view in vectors}
+        # Valence runs from blame (-1) to praise (1), and opinion from a plain fact (0) to either (1).
+        for name, step, offset in (("valence", praise - middle, 0), ("opinion", middle - facts, 1)):
+            signs |= {f"{view} {name}": vectors[view] @ step / (step @ step) + offset for view in vectors}
         for view in ("near", "clause", "turn"):
             signs[f"{view} vader"] = vader.compound(vader.vader_tokens(passages[view]))
         signs["near strength"] = np.abs(signs["near vader"])
-        return cls(pl.DataFrame(passages | {"frame": before + " aspectword " + after}), vectors, signs)
+        frames = {"frame": before + " aspectword " + after}
+        return cls(pl.DataFrame(passages | frames), np.hstack([*vectors.values()]) / unit, signs)
 
     def by_rule(self) -> Array:
         valence, neutral = (
@@ -90,9 +99,9 @@ class Evidence:
         ).T
         return np.column_stack([-valence, neutral, valence])
 
-    def features(self, terms: dict[str, Terms]) -> Any:
+    def features(self, terms: dict[str, Terms]) -> tuple[Any, Array]:
         words = [terms[view].transform(self.passages[view]) for view in terms]
-        return sparse.hstack(words).tocsr(), np.column_stack([*self.vectors.values(), *self.signs.values()])
+        return sparse.hstack(words).tocsr(), np.column_stack([self.vectors, *self.signs.values()])
 
 
 def chances(evidence: Evidence, learned: dict[str, Any] | None) -> Array:
@@ -130,17 +139,14 @@ def _added(words: Any, numbers: Array, weights: Array) -> Array:
     return words @ weights[: words.shape[1]] + numbers @ weights[words.shape[1] :]
 
 
-def _axes(encoder: Encoder) -> dict[str, tuple[Array, Array]]:
-    """From blame (-1) to praise (1), and from a plain fact (0) to an opinion (1)."""
+def _anchors(encoder: Encoder) -> list[Array]:
+    """The vectors of praise, blame and plain facts."""
     good, bad = zip(*(pair.strip().split("/") for pair in _OPPOSITES.split(",")), strict=True)
-    praise, blame, facts = (
-        encoder.transform(texts).mean(axis=0, dtype=np.float64)
+    return [
+        encoder.transform(texts).astype(np.float64)
         for texts in (
             [frame.format(word) for word in good for frame in _FRAMES] + [*_PRAISE],
             [frame.format(word) for word in bad for frame in _FRAMES] + [*_BLAME],
             [fact.strip() for fact in _FACTS.split(",")],
         )
-    )
-    middle = (praise + blame) / 2
-    ends = {"valence": (middle, praise - middle), "opinion": (facts, middle - facts)}
-    return {name: (origin, step / (step @ step)) for name, (origin, step) in ends.items()}
+    ]

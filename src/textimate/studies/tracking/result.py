@@ -258,7 +258,9 @@ class Tracking(Result):
                 pl.when(pl.col("n") >= FEWEST_TEXTS).then(pl.col("estimate", "low", "high"))
             )
         else:
-            table = table.with_columns(**dict.fromkeys(("estimate", "low", "high"), pl.col(value)))
+            is_thin = pl.col("n").is_between(1, FEWEST_TEXTS - 1) & (value != VOLUME)
+            shown = pl.when(~is_thin).then(value)
+            table = table.with_columns(estimate=shown, low=shown, high=shown)
         label = {"estimate": score, VOLUME: "Texts", "tone_x_attention": f"{score} × attention"}.get(
             value, f"{score}: {value}"
         )

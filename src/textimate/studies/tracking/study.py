@@ -96,7 +96,7 @@ def track(
         tested=tested.height,
         false_alarms=false_alarms,
         movers=unusual.movers(line, scores[0]),
-        effects=event and _effects(table, text, line, measure, scores, event),
+        effects=None if event is None else _effects(table, text, line, measure, scores, event),
         slopes=slopes,
         weighted=weights is not None,
         measure=_provenance(measure),

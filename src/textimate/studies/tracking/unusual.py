@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from textimate.core.frames import Array
 from textimate.represent.keyness import keyness_scores
 from textimate.represent.terms import Terms
 from textimate.stats.alerts import count_surprises, surprises
 from textimate.studies.tracking.timeline import CELL, Timeline
+from textimate.text.cleaning import clean
 from textimate.text.language import likely_stop_words
 from textimate.text.tokenizer import Tokenizer
 from textimate.text.tokens import Tokens
@@ -54,16 +56,21 @@ def tested_periods(line: Timeline, scores: list[pl.Series], panel: pl.DataFrame)
                 )
             }
             if number == 0 and values.name != VOLUME:
-                expected, p_values = count_surprises(volume, weekly=weekly)
-                # The first and last periods may be partial, so only a rise counts there.
-                p_values[[0, -1]] = np.where(volume < expected, np.nan, p_values)[[0, -1]]
-                tests[VOLUME] = volume, expected, p_values
+                tests[VOLUME] = volume, *_volume_surprises(volume, weekly)
             for name, numbers in tests.items():
                 columns = dict(zip(("value", "expected", "p_value"), numbers, strict=True))
                 found.append(
                     part.select(pl.lit(name).alias("score"), *CELL, texts=VOLUME).with_columns(**columns)
                 )
     return pl.concat(found).drop_nans("p_value").sort("p_value", maintain_order=True)
+
+
+def _volume_surprises(volume: Array, weekly: bool) -> tuple[Array, Array]:
+    """The first and last periods may be partial: a fall there is no alert, and a deep one no baseline."""
+    is_end = np.isin(np.arange(len(volume)), [0, len(volume) - 1])
+    whole = np.where(is_end & (volume < np.median(volume) / 2), np.nan, volume)
+    expected, p_values = count_surprises(whole, weekly=weekly)
+    return expected, np.where(is_end & (volume < expected), np.nan, p_values)
 
 
 def content_words(texts: pl.Series) -> Tokens:
@@ -101,7 +108,7 @@ def with_wording(alerts: pl.DataFrame, line: Timeline, scores: list[pl.Series]) 
             np.asarray(counts[: own.height, top].sum(axis=1)).ravel()
             + 2 * side * own["value"].rank().fill_null(0).to_numpy() / own.height
         )
-        return ", ".join(terms.terms_.gather(top)), own["text"][int(fit.argmax())][:280]
+        return ", ".join(terms.terms_.gather(top)), clean(own["text"])[int(fit.argmax())][:280]
 
     said = [wording(alert) for alert in alerts.iter_rows(named=True)]
     return alerts.hstack(pl.DataFrame(said, {"words": pl.String, "example": pl.String}, orient="row"))
