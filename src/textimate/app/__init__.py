@@ -1,0 +1,1 @@
+"""The local web app. It calls the library, runs its commands, and holds no statistics."""
