@@ -1,0 +1,2 @@
+library(textimate)
+testthat::test_check("textimate")
