@@ -125,3 +125,19 @@ def test_a_message_that_the_filter_could_not_judge_is_kept_and_counted(survey):
     data = survey().with_columns(judged=pl.when(pl.col("id") >= 4).then(pl.col("id") >= 10))
     with pytest.warns(tx.TextimateWarning, match="no score for 4 messages"):
         assert study(data, keep=tx.TextFilter(column="judged")).detect().table["units"][0] == 234
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "control"),
+    [
+        ("control", [0, 1], "control = 1"),
+        ("is_control", [False, True], "is_control = True"),
+        ("self_control", [0, 1], "self_control = 0"),
+        ("arm", ["birth control", "control"], "control"),
+        ("arm", ["gun control", "placebo"], "placebo"),
+        ("arm", ["advice", "passive control"], "passive control"),
+    ],
+)
+def test_the_word_control_elsewhere_does_not_turn_the_comparison_round(name, labels, control):
+    data = {name: labels * 4, "answer": ["text"] * 8}
+    assert tx.Experiment(data, text="answer", arm=name, vectors=np.eye(8)).arms[0] == control

@@ -5,6 +5,7 @@ from scipy import stats
 
 import textimate as tx
 from textimate.studies.experiment import ladder
+from textimate.studies.experiment.contrasts import arm_contrasts, measured
 
 DISCOUNT = tx.Keywords("discount", {"discount*": "what the advice was about"})
 
@@ -97,7 +98,10 @@ def test_effects_are_differences_in_percentage_points_with_robust_errors(survey)
     found = table.filter(measure="discount")
     assert found["sample"].to_list() == ["all units", "left", "right", "difference: right - left"]
     np.testing.assert_allclose(found["estimate"], [*effects, effects[2] - effects[1]])
-    np.testing.assert_allclose(found["std_error"][:3], [welch_error(*sample) for sample in samples])
+    assert found["std_error"][0] == pytest.approx(welch_error(*samples[0]))
+    # In a subgroup the control has under ten cases, which widens the interval a little.
+    widening = found["std_error"][1:3].to_numpy() / [welch_error(*sample) for sample in samples[1:]]
+    assert ((widening >= 1) & (widening < 1.2)).all()
     assert found["high_90"][0] == pytest.approx(
         effects[0] + stats.t.ppf(0.95, 238) * welch_error(*samples[0])
     )
@@ -244,3 +248,40 @@ def test_keywords_match_whole_words_and_record_their_decisions():
     assert keywords.strip(["ask the AI now", "AI", "said"]).to_list() == ["ask the now", None, "said"]
     with pytest.raises(tx.TextimateError, match="not a regular expression"):
         tx.Keywords("x", regex=["("]).transform(["a"])
+
+
+def test_a_rare_word_that_the_small_arm_happens_to_lack_is_no_effect():
+    """None of 40 against 8 of 160, where a robust error alone gives p = 0.004."""
+    data = pl.DataFrame({"arm": [1] * 40 + [0] * 160, "answer": ["fine"] * 192 + ["discount"] * 8})
+    found = study(data).effects(DISCOUNT, rare=0).table.row(0, named=True)
+    score_test = stats.chi2_contingency([[0, 40], [8, 152]], correction=False)
+    assert found["estimate"] == pytest.approx(-5)
+    assert found["p_value"] == pytest.approx(score_test.pvalue, abs=0.02)
+
+
+def test_codes_from_a_drawn_table_are_weighted_by_their_chances(survey):
+    data = tx.sample(survey(400), 200, text="answer", by="says").data
+    data = data.with_columns(code=pl.when(pl.col("coding_wave") == 1).then("says"))
+    control = data.filter(arm="control").drop_nulls("code")
+    found = study(data).effects(coded={"code": None}, rare=0).table
+    means = [
+        np.average(rows["code"], weights=1 / rows["p_coded"])
+        for rows in (control, data.filter(arm="treated").drop_nulls("code"))
+    ]
+    assert found["estimate"][0] == pytest.approx(100 * (means[1] - means[0]))
+    assert found["control_mean"][0] == pytest.approx(100 * means[0])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "treated"),
+    [(np.tile([60, 25, 12, 8, 5, 4, 3, 3, 2, 2, 2, 2], 2), 12), (np.ones(150, int), 4)],
+    ids=["clusters of very unequal size", "a small arm"],
+)
+def test_effects_keep_their_size(sizes, treated):
+    rng, cluster = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    data = {"arm": (cluster < treated).astype(int), "school": cluster, "answer": ["text"] * len(cluster)}
+    design, p_values = study(data, cluster="school").design, []
+    for _ in range(200):
+        values = rng.normal(size=len(cluster)) + 0.6 * rng.normal(size=len(sizes))[cluster]
+        p_values.append(arm_contrasts(measured("score", values), design, [0, 1])["p_value"][0])
+    assert 0.005 < np.mean(np.array(p_values) <= 0.05) < 0.085

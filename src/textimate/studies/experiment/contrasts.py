@@ -12,15 +12,16 @@ import polars as pl
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array
 from textimate.core.notices import collected_notices, notice
-from textimate.stats.intervals import estimate_table
+from textimate.stats.intervals import critical_value, estimate_table, wilson
 from textimate.stats.multiple import benjamini_hochberg
-from textimate.stats.permutation import crossed
+from textimate.stats.permutation import crossed, of_groups
 from textimate.studies.experiment.design import FEWEST_IN_A_CELL, Design
 
 Row = dict[str, Any]
 
 EVERYONE, DIFFERENCE = "all units", "difference: "
 POINTS, OWN_SCALE, LOG_POINTS = "percentage points", "own scale", "log points"
+_FEW_CASES = 10
 _NUMBERS = ("estimate", "std_error", "low", "high", "p_value", "low_90", "high_90", "control_mean", "df")
 _SCHEMA = dict.fromkeys(("measure", "sample", "term", "scale", "note"), pl.String) | {"units": pl.Int64}
 _ORDER = ("measure", "sample", "term", *_NUMBERS[:5], "scale", "units", *_NUMBERS[5:], "note")
@@ -117,7 +118,7 @@ def _fit(outcome: Outcome, design: Design, arms: list[int], label: str, subgroup
     assigned = design.arms[outcome.units]
     second = (design.subgroups[outcome.units] == subgroup) & (subgroup > 0)
     factor = 100 if outcome.scale == POINTS else 1
-    base = outcome.table["y"].filter(assigned == arms[0]).drop_nulls().to_numpy()
+    base = outcome.table.filter(assigned == arms[0]).drop_nulls("y")
     common = {
         "measure": outcome.name,
         "sample": label,
@@ -125,7 +126,8 @@ def _fit(outcome: Outcome, design: Design, arms: list[int], label: str, subgroup
         "units": len(np.unique(outcome.units)),
     }
     if len(base) and not subgroup and "predicted" not in outcome.options:
-        common["control_mean"] = factor * float(base.mean())
+        weights = base[outcome.options["weights"]] if "weights" in outcome.options else None
+        common["control_mean"] = factor * float(np.average(base["y"], weights=weights))
     rows = [common | {"term": design.contrast(arm, arms[0])} for arm in arms[1:]]
 
     cells = np.searchsorted(arms, assigned) + len(arms) * second
@@ -138,11 +140,13 @@ def _fit(outcome: Outcome, design: Design, arms: list[int], label: str, subgroup
     if subgroup:
         terms |= {f"{term}_second": values & second for term, values in terms.items()}
     try:
-        values, errors, df = _regress(outcome, design, terms, second, sizes)
+        values, errors, df = _regress(outcome, design, terms, cells, len(arms))
     except TextimateError as error:
         if "predicted" in outcome.options and label == EVERYONE:
             raise
         return [row | {"note": str(error)} for row in rows]
+    if outcome.scale == POINTS and "predicted" not in outcome.options:
+        errors = np.sqrt(errors**2 + _unseen_variance(outcome.table["y"].to_numpy(), cells, len(arms)))
     names = [str(row["term"]) for row in rows]
     table, nested = (
         estimate_table(names, factor * values, factor * errors, df, level) for level in (0.95, 0.9)
@@ -154,12 +158,12 @@ def _fit(outcome: Outcome, design: Design, arms: list[int], label: str, subgroup
 
 
 def _regress(
-    outcome: Outcome, design: Design, terms: dict[str, Array], second: Array, sizes: Array
+    outcome: Outcome, design: Design, terms: dict[str, Array], cells: Array, arms: int
 ) -> tuple[Array, Array, Array]:
     """The estimates, errors and degrees of freedom of the last terms, one for each treated arm."""
     from textimate.validation.regression import regress
 
-    units, regressors = outcome.units, list(terms)
+    units, regressors, second = outcome.units, list(terms), cells >= arms
     strata = crossed(design.randomization.blocks[units], second.astype(np.int64))
     table = outcome.table.with_columns(
         **{term: values.astype(np.float64) for term, values in (terms | {"second": second}).items()},
@@ -176,25 +180,52 @@ def _regress(
         ).estimates
     for message in heard if "predicted" in outcome.options else []:
         notice(f'For "{outcome.name}": {message}')
-    wanted = [fit.terms.index(term) for term in list(terms)[1 - sizes.shape[1] :]]
+    wanted = [fit.terms.index(term) for term in list(terms)[1 - arms :]]
     values, errors, df = fit.values[wanted], fit.errors[wanted], fit.df[wanted]
-    if not clustered:
+    if "predicted" in outcome.options and not clustered:  # A corrected fit takes its own care.
         return values, errors, df
-    widening, few = _few_clusters(sizes, int(strata.max()) + 1, len(units), table["assigned_with"].n_unique())
+    widening, few = _few_clusters(design.randomization.clusters[units], cells, arms, int(strata.max()) + 1)
     return values, errors * widening, np.minimum(df, few)
 
 
-def _few_clusters(sizes: Array, strata: int, rows: int, clusters: int) -> tuple[Array, Array]:
-    """By how much the usual clustered error falls short, and its degrees of freedom.
+def _unseen_variance(said: Array, cells: Array, arms: int) -> Array:
+    """What a robust variance misses of a rare yes or no, for each treated arm against the first.
+
+    An arm that happens to hold no case shows no variance, and would seem to differ from any larger one. So
+    a cell with few cases gets the variance of the two arms' common rate, as in a score test, as far as its
+    own Wilson interval allows that rate.
+    """
+    pairs = [[0, arm] for arm in range(1, arms)]
+    sizes, cases = (np.bincount(cells, weights).reshape(-1, arms)[:, pairs] for weights in (None, said))
+    own, common = cases / sizes, cases.sum(axis=2, keepdims=True) / sizes.sum(axis=2, keepdims=True)
+    rate = np.clip(common, *wilson(own, sizes, critical_value(np.inf)))
+    missed = (rate * (1 - rate) - own * (1 - own)).clip(0) / sizes
+    return np.sum(missed * (np.minimum(cases, sizes - cases) < _FEW_CASES), axis=(0, 2))
+
+
+def _few_clusters(clusters: Array, cells: Array, arms: int, strata: int) -> tuple[Array, Array]:
+    """By how much the usual robust or clustered error falls short, and its degrees of freedom.
 
     Every cell mean and block effect uses up a cluster, not a row: with matched pairs of clusters the usual
-    variance is half the true one. These are Bell and McCaffrey's (2002) terms for clusters of equal size.
+    variance is half the true one. And a large cluster, or a unit in a small cell, hides its own error in the
+    cell's mean. These are Bell and McCaffrey's (2002) terms for equally noisy cluster means, the worst case.
     """
-    cells = np.array([sizes[:, [0, arm]].ravel() for arm in range(1, sizes.shape[1])], np.float64)
-    variance, free = (1 / cells).sum(axis=1), sizes.sum() - sizes.size
-    parameters = strata + sizes.size - len(sizes)
-    left = max(sizes.sum() - parameters, 1)
-    usual = clusters / (clusters - 1) * (rows - 1) / max(rows - parameters, 1)
-    needed = variance / ((cells - 1) / cells**2).sum(axis=1) * free / left
-    df = variance**2 / (1 / (cells**2 * (cells - 1))).sum(axis=1)
+    parts = crossed(clusters, cells)
+    cell_of = of_groups(cells, parts)
+    shares = np.bincount(parts) / np.bincount(cells)[cell_of]
+    variance, cubes, fourths, fifths = (np.bincount(cell_of, shares**power) for power in (2, 3, 4, 5))
+    # The first two moments of a cell's sum of squared cluster residuals.
+    seen = variance - 2 * cubes + variance**2
+    second = fourths * (1 + 4 * variance) - 4 * fifths + 2 * cubes**2 - 4 * variance**2 * cubes + variance**4
+
+    def compared(by_cell: Array) -> Array:
+        by_arm = by_cell.reshape(-1, arms).sum(axis=0)
+        return by_arm[0] + by_arm[1:]
+
+    count, rows = len(np.unique(clusters)), len(clusters)
+    parameters = strata + len(seen) - len(seen) // arms
+    left = max(len(shares) - parameters, 1)
+    usual = count / (count - 1) * (rows - 1) / max(rows - parameters, 1)
+    needed = compared(variance) / compared(seen) * (len(shares) - len(seen)) / left
+    df = compared(seen) ** 2 / compared(second)
     return np.sqrt(np.maximum(needed / usual, 1)), np.minimum(df, left)

@@ -192,17 +192,26 @@ def _arms(labels: pl.Series, control: object) -> tuple[Array, list[str]]:
     if len(names) < 2:
         found = f'only one arm, "{names[0]}"' if names else "no arm"
         raise TextimateError(f'"{labels.name}" holds {found}. An experiment needs at least two to compare.')
-    if control is not None:
-        first = _position(control, names, labels.name)
-    else:
-        keys = [label_key(name).replace("_", " ").split() for name in names]
-        named = [n for n, key in enumerate(keys) if "control" in key]
-        named += [
-            keys.index([word]) for word in CONTROL_WORDS if [word] in keys and (word != "c" or count == 2)
-        ]
-        first = named[0] if named else 0
+    first = _likely_control(names, labels.name) if control is None else _position(control, names, labels.name)
     order = [first, *(n for n in range(len(names)) if n != first)]
     return np.argsort(order)[codes], [names[n] for n in order]
+
+
+def _likely_control(names: list[str], source: str) -> int:
+    """The arm named like a control, or else the first. In a yes-or-no column named so, it is the yes."""
+    keys = [_words(name.removeprefix(f"{source} = ")) for name in names]
+    is_flag = keys in ([["0"], ["1"]], [["false"], ["true"]], [["no"], ["yes"]])
+    if is_flag and set(_words(source)) - {"is", "in", "group", "arm"} in ({w} for w in CONTROL_WORDS[:6]):
+        return 1
+    whole = [keys.index([w]) for w in CONTROL_WORDS if [w] in keys and (w != "c" or len(names) == 2)]
+    partly = [number for number, key in enumerate(keys) if "control" in key]
+    # Among "gun control" and "placebo", the word "control" is the topic.
+    plain = [number for number in partly if keys[number][0] == "control"]
+    return [*(whole[:1] if ["control"] in keys else []), *plain, *whole, *partly, 0][0]
+
+
+def _words(name: str) -> list[str]:
+    return label_key(name).replace("_", " ").split()
 
 
 def _subgroups(values: pl.Series) -> tuple[Array, list[str]]:

@@ -21,6 +21,7 @@ from textimate.studies.experiment.contrasts import OWN_SCALE, POINTS, Outcome, m
 from textimate.studies.experiment.corpus import Corpus
 from textimate.studies.experiment.selection import word_counts
 from textimate.studies.experiment.vectors import fitted_on
+from textimate.validation import waves
 
 RARE_WORDS = "rare words"
 _BOOKKEEPING = ("coverage", "dictionary_coverage", "status")
@@ -98,9 +99,15 @@ def coded_outcome(
             added[in_sample_column("predicted_y")] = data[in_sample_column(predictor)]
     elif predictor is not None:
         options = {"predicted": {"y": predictor}, "text": "unit_text"}
-    if probability:
+    if waves.wave_count(data) and probability in (None, waves.PROBABILITY):
+        probability = waves.PROBABILITY
+        chances, drawn = waves.coding_probability(data, probability, codes.is_not_null().to_numpy())
+        added["y"] = codes.set(pl.Series(~drawn), None)
+        added["chance_of_coding"] = pl.Series(chances, nan_to_null=True)
+    elif probability:
         added["chance_of_coding"] = as_numbers(column(data, probability))
-        options |= {"probability": "chance_of_coding"} if options else {}
+    if probability and options:
+        options["probability"] = "chance_of_coding"
     # A unit counts once, however much it wrote.
     table = data.with_columns(**added)[corpus.rows].with_columns(unit_share=1 / corpus.messages[units])
     if predictor is None and probability:

@@ -15,6 +15,7 @@ from textimate.core.frames import Frame, as_frame, is_pandas
 from textimate.core.notices import collected_notices, notice
 from textimate.core.results import keeps_frame_kind
 from textimate.stats.accuracy import Learner, Splits
+from textimate.stats.bootstrap import check_seed
 from textimate.stats.mean_tests import DRAWS
 from textimate.studies.experiment.corpus import Corpus, TextFilter, read_corpus
 from textimate.studies.experiment.description import Description, describe_difference
@@ -67,8 +68,7 @@ class Experiment:
         names = list(dict.fromkeys([text] if isinstance(text, str) else text))
         if not names:
             raise TextimateError("Name at least one column of texts.")
-        if seed < 0:
-            raise TextimateError(f"seed must be 0 or more, not {seed}.")
+        check_seed(seed)
         if keep is not None and not isinstance(keep, TextFilter):
             raise TextimateError("keep takes a filter, such as tx.TextFilter(min_words=3).")
         self._from_pandas, self.data, self.keep = is_pandas(data), as_frame(data), keep
