@@ -64,7 +64,7 @@ def emoji_ranks(data: Path) -> None:
         check = tx.Emotions(model).face_validity(tweets)
         by_emoji = check.by_emoji["median_rank"].median()
         print(
-            f"{check.texts:,} test tweets, {model}: median rank {check.median_rank:g} (of a typical emoji {by_emoji:g})"
+            f"{check.texts:,} tweets, {model}: median rank {check.median_rank:g} (typical emoji {by_emoji:g})"
         )
 
     # The authors' Stage I at its best: with handles, tags and apostrophes as they were in its training.

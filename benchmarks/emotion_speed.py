@@ -32,12 +32,10 @@ def library(tweets: list[str], peer: Nade) -> None:
             "  " + ", ".join(f"{name} {len(texts) / seconds:,.0f} a second" for name, seconds in best.items())
         )
         print(
-            f"  fast {best['nade package'] / best['fast']:.1f}x, nade {best['nade package'] / best['nade']:.1f}x"
+            "  " + ", ".join(f"{name} {best['nade package'] / best[name]:.1f}x" for name in ("fast", "nade"))
         )
     gaps = np.abs(pl.DataFrame(answers).to_numpy() - ported.transform(tweets).to_numpy()).max(axis=1)
-    print(
-        f"  equal to the package on {np.mean(gaps < 1e-9):.3%}, within 0.001 on {np.mean(gaps < 0.0010001):.3%}"
-    )
+    print(f"  equal on {np.mean(gaps < 1e-9):.3%}, within 0.001 on {np.mean(gaps < 0.0010001):.3%}")
 
     accurate = tx.Emotions("accurate")
     for texts, rounds in ((tweets[:1], 5), (tweets[:3_000], 1)):

@@ -95,3 +95,9 @@ def test_rows_without_an_author_are_counted_and_one_time_authors_get_a_caution()
     assert result.plot().axes
     with pytest.raises(tx.TextimateError, match='"who"'):
         author_segments(scores_with(1), pl.Series("who", [None], pl.String))
+
+
+def test_a_line_breaks_at_thin_and_empty_periods():
+    month = np.repeat([0, 1, 2, 3, 5], [9, 9, 2, 9, 9])
+    figure = emotion_profile(scores_with(len(month)), period=months(month)).sections()[1].charts[0]()
+    assert np.isnan(figure.axes[0].lines[0].get_ydata()).tolist() == [False, False, True, False, True, False]

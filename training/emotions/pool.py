@@ -22,8 +22,9 @@ UNLABELLED = {
 }
 REVIEW_SENTENCES = 12_000
 FRAMES = """I feel {}|I am so {}|I'm {} today|that's {}|this is really {}!|what a {} day|it was {}.|so much {}
-|the {} is real|he is a bit {}|they {} me|why do people {}?|full of {} right now|I am not {}|it's not {} at all
-|I don't feel {}|no {} here|never {} again|a story about {}|city reports {}|{} and {}|{}, {}, {}|#{} #{}"""
+|the {} is real|he is a bit {}|they {} me|why do people {}?|full of {} right now|I am not {}
+|it's not {} at all|I don't feel {}|no {} here|never {} again|a story about {}|city reports {}
+|{} and {}|{}, {}, {}|#{} #{}"""
 
 
 def training_tweets(data: Path) -> pl.Series:

@@ -17,8 +17,11 @@ Heads = dict[str, np.ndarray]
 """By training set, a teacher's outputs for some texts."""
 
 SECOND_OPINION = 0.35
-NEUTRAL, LABELLED = 0.08, 0.55
-"""The intensities of a typical text that raters found neutral, and of one that they gave the emotion."""
+NEUTRAL, LABELLED = 0.08, 0.35
+"""The intensities of a typical text that raters found neutral, and of one that they gave the emotion.
+
+The second has the least error on BRIGHTER's held-out ratings. Higher, mild and strong texts both near 1.
+"""
 _SET_WEIGHTS = {"goemotions": 1.0, "xed": 1.0, "brighter": 1.5}
 _VALENCE = {"anger": -1, "disgust": -1, "fear": -1, "sadness": -1, "joy": 1, "trust": 1}
 

@@ -56,8 +56,9 @@ class AuthorSegments(Result):
             notes=[
                 "A text's balance is the mean of joy and trust less the mean of anger and disgust. Advocates "
                 f"average {MARGIN} or more, and those at risk -{MARGIN} or less.",
-                "The segments rest on these same texts, so they differ by construction. The lines also move when "
-                "other people write, but the change within the same authors does not.",
+                "The segments rest on these same texts, so they differ by construction.",
+                "The lines also move when other people write. The change within the same authors does not.",
+                emotion_charts.THIN_PERIODS,
                 f"Left out for want of an author or a text: {count_of(self.left_out, 'row')}.",
             ],
         )

@@ -57,7 +57,7 @@ class EmojiStage(_Trained):
             cautions=[f"{unseen} of the 151 emojis are in no training text, so they are never predicted."]
             * (unseen > 0),
             notes=[
-                "Until a Stage II is trained on it, the measure takes each emoji to mean what it does in English. "
+                "Until a Stage II is trained on it, each emoji is taken to mean what it does in English. "
                 "Its scores are then low, and good for comparing texts only."
             ],
             details=[Section("Class balancing", tables={"Texts for each emoji": self.emojis})],
@@ -90,7 +90,7 @@ class EmotionStage(_Trained):
                 cautions=_weak(self.accuracy),
                 notes=[
                     _SCALE_NOTE,
-                    "The same five folds chose the settings, so these figures are a little high. Accuracy on a "
+                    "The same five folds chose the settings, so the figures are a bit high. Accuracy on a "
                     "lexicon's words says little about whole texts: validate on some of yours.",
                     "An emoji's importance is how often the trees split on it, whichever way it points.",
                 ],

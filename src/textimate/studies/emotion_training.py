@@ -54,9 +54,9 @@ def train_emojis(
     single_sentence: bool = True,
     seed: int = DEFAULT_SEED,
 ) -> EmojiStage:
-    """Train Stage I on any texts with emojis, in any language. The result's `measure` scores emotions with it.
+    """Train Stage I on texts with emojis, in any language. The result's `measure` scores emotions with it.
 
-    per_emoji: how many texts to draw for each emoji. By default the mean count, and at most the paper's 250,000.
+    per_emoji: how many texts to draw for each emoji. By default the mean count, and at most 250,000.
     passes: how often to go through them. The pass that does best on the validation texts is kept.
     single_sentence: whether to leave out texts of several sentences, as the paper does.
     """

@@ -31,12 +31,12 @@ class EmotionProfile(Result):
         first, second = self.overall.sort("estimate", descending=True).head(2).iter_rows(named=True)
         wheel = Section(
             "Emotions",
-            f"On a scale from 0 to 1, the strongest emotions are {first['emotion']} ({first['estimate']:.2f}) and "
+            f"From 0 to 1, the strongest emotions are {first['emotion']} ({first['estimate']:.2f}) and "
             f"{second['emotion']} ({second['estimate']:.2f}).{self._widest_gap()}",
             charts=[partial(emotion_charts.wheels, self.tidy())],
             tables={"Mean intensity of each emotion": _wide(self.tidy())},
             notes=[
-                "A text with no emotion still scores a little above 0. One emotion compares more surely between "
+                "A neutral text still scores a little above 0. One emotion compares more surely between "
                 "groups or periods than two emotions do with each other.",
                 *emotion_charts.groups_not_drawn(self.tidy()),
             ],
@@ -72,7 +72,8 @@ class EmotionProfile(Result):
             f"against {estimate - above:.2f} in a typical one.",
             charts=[partial(emotion_charts.lines, table)],
             notes=[
-                "Bands are 95% intervals. Some period is always the highest, so judge a peak by its band."
+                "Bands are 95% intervals. Some period is always the highest, so judge a peak by its band.",
+                emotion_charts.THIN_PERIODS,
             ],
             details=[Section("By period", tables={"Emotions over time": table})],
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from textimate.core.compiled import inlined, kernel, vectorized_kernel
@@ -14,7 +16,7 @@ LANES = 64
 
 
 @inlined
-def _fnv(state: int, byte: np.int8) -> int:
+def _fnv(state: Any, byte: np.int8) -> Any:
     """One step of 32-bit FNV-1a, on signed bytes as in fastText."""
     return ((state ^ (np.int64(byte) & 0xFFFFFFFF)) * 16777619) & 0xFFFFFFFF
 

@@ -55,7 +55,7 @@ class Drivers(Result):
                         if self.texts > 1
                         else "."
                     ),
-                    "Effects do not add up to the score: words act together, and one can stand in for another.",
+                    "Effects do not add up to the score: one word can stand in for another.",
                 ],
             )
         ]

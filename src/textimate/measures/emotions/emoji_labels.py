@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -44,7 +46,7 @@ class EmojiCorpus:
     @classmethod
     def filtered(cls, texts: pl.Series, *, single_sentence: bool = True) -> EmojiCorpus:
         """Keep the distinct texts that have no link, one sentence, some words and one of the 151 emojis."""
-        filters = {
+        filters: dict[str, Callable[[pl.Series], Any] | None] = {
             "missing or blank": lambda some: some.is_not_null().to_numpy(),
             "holds a link": lambda some: ~some.str.contains(ADDRESS).to_numpy(),
             "has none of the 151 emojis": lambda some: own_emojis(some).any(axis=1),

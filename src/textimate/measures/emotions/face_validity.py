@@ -26,7 +26,7 @@ _FEW_TEXTS = 100
 
 @dataclass(frozen=True)
 class FaceValidity(Result):
-    """`table` has a row for each emoji in each text, with its `rank` of 151 and the text's best prediction."""
+    """`table` has a row for each emoji in each text, with its `rank` of 151 and the top prediction."""
 
     texts: int
     unchecked: int
@@ -53,16 +53,17 @@ class FaceValidity(Result):
         return [
             Section(
                 "Face validity",
-                f"With the emojis hidden, those that the writers chose had a median rank of {self.median_rank:g} "
-                f"among the 151 predicted, where chance gives {CHANCE}. {self.top_five:.0%} were in the top five.",
+                f"The writers' own emojis had a median rank of {self.median_rank:g} "
+                f"among the 151 predicted from their words, where chance gives {CHANCE}. "
+                f"{self.top_five:.0%} were in the top five.",
                 charts=[self._chart],
                 tables={"Rank of each emoji": self.by_emoji},
                 cautions=[caution for caution, applies in cautions.items() if applies],
                 notes=[
-                    f"Checked: {count_of(self.texts, 'text')}. Left out for want of words or of one of the 151 "
+                    f"Checked: {count_of(self.texts, 'text')}. Without words or one of the 151 "
                     f"emojis: {self.unchecked:,}.",
                     f"Always guessing these texts' commonest emojis gives {self.median_rank_by_frequency:g}. "
-                    "Stage I does not know how common each emoji is here, so that guess can win where a few dominate.",
+                    "That guess can win where a few emojis dominate, which Stage I cannot know.",
                 ],
             )
         ]

@@ -60,7 +60,7 @@ class Learner:
         self._steps = 0
 
     def passes(self, rows: Array, slopes: Slopes, count: int) -> Iterator[int]:
-        """Learn `count` times over at a falling rate, pausing after each pass. Example `i` is text `rows[i]`."""
+        """Learn `count` times at a falling rate, pausing after each. Example `i` is text `rows[i]`."""
         batches = blocks(len(rows), self.plan.batch)
         # One BLAS thread, so that the same seed gives the same weights on any number of cores.
         with threadpool_limits(1), progress("Training Stage I", count * len(batches)) as advance:
@@ -115,7 +115,7 @@ class Learner:
 
     def _step(self, rows: Array, slopes: Callable[[Array], Array], pace: float) -> None:
         layers, subwords, at_rows = self.gradients(rows, slopes)
-        rate = np.float32(pace * self.plan.table_rate)
+        rate = pace * self.plan.table_rate
         _descend_rows(self.table, self._squares, subwords.rows, subwords.offsets, at_rows, rate)
         self._steps += 1
         unbiased = (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
@@ -178,6 +178,6 @@ def _descend_rows(
         for row in rows[offsets[word] : offsets[word + 1]]:
             if row >= 0:
                 squares[row] += square / len(slope)
-                step, values = rate / np.sqrt(squares[row]), table[row]
+                step, values = np.float32(rate) / np.sqrt(squares[row]), table[row]
                 for k in range(len(slope)):
                     values[k] -= step * slope[k]

@@ -102,7 +102,7 @@ class Emotions(Measure):
     def describe(self) -> str:
         names = self.scorer().names
         sentences = [
-            f"The intensities of {', '.join(names[:-1])}{' and ' if names[1:] else ''}{names[-1]} were scored "
+            f"The intensities of {', '.join(names)} were scored "
             f"from 0 to 1 by way of the 151 emojis that a text would carry (NADE; {CITATION}).",
             self._stage_one_method(),
             self._stage_two_method(),
@@ -201,9 +201,10 @@ class Emotions(Measure):
             return "Stage II averaged the emotions of the emojis (Shoeb and de Melo 2020) by their scores."
         encoder = " and on a tuned all-MiniLM-L6-v2 (Reimers and Gurevych 2019)" * (self.model == "accurate")
         return (
-            f"Stage II was a layer on its hidden features{encoder}, distilled from models trained on GoEmotions "
-            "(Demszky et al. 2020), XED (Öhman et al. 2020), BRIGHTER (Muhammad et al. 2025), EmoBank "
-            f"(Buechel and Hahn 2017) and VADER's ratings (Hutto and Gilbert 2014); revision {self._revision()}."
+            f"Stage II was a layer on its hidden features{encoder}, distilled from models trained on "
+            "GoEmotions (Demszky et al. 2020), XED (Öhman et al. 2020), BRIGHTER (Muhammad et al. 2025), "
+            "EmoBank (Buechel and Hahn 2017) and VADER's ratings (Hutto and Gilbert 2014). "
+            f"The weights were those of revision {self._revision()}."
         )
 
 

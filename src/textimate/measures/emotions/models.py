@@ -49,7 +49,7 @@ class Reading:
         return self.stage_one.emoji_scores(self.features)
 
     def lean_from_english(self) -> float:
-        """How many more texts are clearly in another language than show signs of English, by an even sample."""
+        """How many more texts are clearly in another language than show signs of English, by a sample."""
         step = len(self.texts) // _LANGUAGE_SAMPLE + 1
         if isinstance(self.stage_one, FastText):
             sample = wording_of(self.texts.gather_every(step).str.head(1_000)).words
@@ -61,7 +61,7 @@ class Reading:
         return float(other.sum() - english.sum()) * step
 
     def scores_with_own(self) -> Array:
-        """The emoji scores with a part given to each text's own emojis. The published model has no such step."""
+        """The emoji scores with a part given to each text's own emojis, except in the published model."""
         if isinstance(self.stage_one, FastText):
             return self.emoji_scores
         return self.blended(self.emoji_scores, EMOJIS, np.eye(len(EMOJIS)), np.ones(len(EMOJIS)))

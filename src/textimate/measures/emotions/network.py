@@ -69,7 +69,7 @@ class EmojiNetwork:
         return f"EmojiNetwork({len(self._words):,} words)"
 
     def features(self, tokens: Tokens) -> Array:
-        """The last hidden layer for each text. A word's effects are computed once, however often it occurs."""
+        """The last hidden layer for each text. A word's effects are computed once, however common it is."""
         known = positions_in(self._words, tokens.words)
         subwords = Subwords.of(tokens.words, known, len(self._words), len(self.table))
         vectors = np.zeros((len(known), self.table.shape[1]), np.float32)

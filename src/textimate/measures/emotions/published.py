@@ -93,7 +93,7 @@ def published(folder: PathLike | None = None) -> Published:
         package = importlib.util.find_spec("nade")
         if package is None or package.origin is None:
             raise TextimateError(
-                "model=\"nade\" reads the files of the authors' package. In the folder that holds textimate's "
+                "model=\"nade\" reads the authors' package. In the folder that holds textimate's "
                 'source, run: pip install ".[nade]". Or unzip their wheel, and pass that place as folder=.'
             )
         folder = Path(package.origin).parent
