@@ -179,3 +179,12 @@ def test_a_column_in_place_of_its_name_is_refused(option):
 def test_with_every_row_coded_there_is_nothing_to_plan():
     with pytest.raises(tx.TextimateError, match="nothing to plan"):
         tx.plan("angry ~ 1", FULL, width=0.01, predicted={"angry": "hint"})
+
+
+def test_a_small_group_without_a_case_is_named():
+    data = {"small": [1] * 40 + [0] * 160, "said": [0] * 192 + [1] * 8}
+    assert (
+        tx.regress("said ~ small", data)
+        .cautions[0]
+        .startswith('Only a few cases of the outcome decide "small"')
+    )

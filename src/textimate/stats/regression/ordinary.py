@@ -11,6 +11,7 @@ import polars as pl
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array
 from textimate.core.notices import count_of
+from textimate.stats.recalibration import is_binary
 from textimate.stats.regression.absorb import absorbed_parameters
 from textimate.stats.regression.estimates import Estimates
 from textimate.stats.regression.model import Fit, Model, Outcome
@@ -42,7 +43,7 @@ def fit_ordinary(model: Model, sample: Sample, *, careful: bool = False) -> Fit:
         lever = solution.lever if sample.weights is None else solution.lever * sample.weights[:, None]
         return with_small_sample_care(fit, np.arange(len(sample)), lever, outcome, solution.residuals)
     fit = with_first_stage(fit, problem, lambda stage: stage.influence(sample.weights))
-    thin = _few_clusters(fit, solution) if sample.dependence.fewest else _few_rows(fit, solution)
+    thin = _few_clusters(fit, solution) if sample.dependence.fewest else _few_rows(fit, solution, outcome)
     cautions = [*fit.cautions, *thin, *_short_levels(model, sample)]
     linear = model.family == "linear" and not model.instruments and not model.formula.offsets
     return replace(fit, cautions=cautions, r_squared=_r_squared(problem, solution) if linear else None)
@@ -152,15 +153,24 @@ def _few_clusters(fit: Fit, solution: Solution) -> list[str]:
     return [f"{caution}, so the interval can be far too narrow."] if thin.any() else []
 
 
-def _few_rows(fit: Fit, solution: Solution) -> list[str]:
-    """A row that decides a term is fitted closely, so a robust error cannot see that row's noise."""
-    weights, thin = fit.sample.weights, np.zeros(len(fit.collinear), bool)
-    for term, lever in enumerate(solution.lever.T):
+def _few_rows(fit: Fit, solution: Solution, outcome: Array) -> list[str]:
+    """A robust error sees no noise in a row that decides a term, nor in a group that holds no case."""
+    weights, totals, rows = fit.sample.weights, [], []
+    for lever in solution.lever.T:
         squares = np.square(lever if weights is None else lever * weights)
-        thin[term] = squares.sum() ** 2 < _THIN_ROWS * (squares @ squares)
-    thin &= ~np.isnan(fit.estimates.values)
-    caution = f"Only a few rows decide {fit.model.named(thin)}, so the interval can be far too narrow."
-    return [caution] if thin.any() else []
+        totals.append(squares.sum())
+        rows.append(totals[-1] ** 2 / (squares @ squares + 1e-300))
+    shown = ~np.isnan(fit.estimates.values)
+    thin = {"rows": shown & (np.array(rows) < _THIN_ROWS)}
+    if fit.model.family == "linear" and is_binary(outcome):
+        few = np.array(rows) * min(outcome.mean(), 1 - outcome.mean()) < _THIN_ROWS
+        hidden = fit.estimates.errors**2 < np.array(totals) * solution.residuals.var() / 2
+        thin["cases of the outcome"] = shown & few & hidden & ~thin["rows"]
+    return [
+        f"Only a few {what} decide {fit.model.named(terms)}, so the interval can be far too narrow."
+        for what, terms in thin.items()
+        if terms.any()
+    ]
 
 
 def _short_levels(model: Model, sample: Sample) -> list[str]:
