@@ -215,3 +215,21 @@ def test_an_api_that_fails_or_changes_its_model_stops_the_run():
             with pytest.raises(tx.RunStopped, match=cause):
                 encoder.transform([text])
         assert encoder.set_params(revision="second").transform(["b"]).shape == (1, 3)
+
+
+@pytest.mark.parametrize("fault", [error(401, "No."), error(400, "Bad input.")])
+def test_an_api_run_that_stops_keeps_the_vectors_that_were_paid_for(fault):
+    texts, answered = [f"text {number:03}" for number in range(600)], []
+
+    def script(request):
+        if len(server.requests) == 3:
+            return fault
+        answered.extend(request.body["input"])
+        return embeddings(request)
+
+    with serving(script) as server:
+        encoder = tx.Encoder("m", base_url=server.url, limits=tx.Limits(concurrency=1))
+        with pytest.raises(tx.RunStopped):
+            encoder.transform(texts)
+        assert (encoder.transform(texts) == [0, 1, 2]).all()
+    assert sorted(answered) == texts

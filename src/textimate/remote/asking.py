@@ -16,10 +16,10 @@ from textimate.core.frames import Frame, Texts, as_texts, like
 from textimate.core.notices import count_of, notice
 from textimate.core.progress import progress
 from textimate.core.store import Store, key_of, opened, store_name
-from textimate.remote.chat import Chat, Conversation, Generation, Reply
+from textimate.remote.chat import Chat, Conversation, Generation, Reply, as_generation
 from textimate.remote.client import Client, Job, RunStopped
 from textimate.remote.endpoint import Endpoint, as_endpoint
-from textimate.remote.limits import Limits, Usage
+from textimate.remote.limits import Limits, Usage, as_limits, turn
 
 UNASKED = Reply("failed", "The run stopped before this text was answered.")
 
@@ -37,7 +37,7 @@ class Connection:
 
     @property
     def cache_file(self) -> Path | None:
-        if isinstance(self.cache, bool):
+        if isinstance(self.cache, bool | None):
             return cache_folder() / "answers" / store_name(self.endpoint.base) if self.cache else None
         return Path(self.cache).expanduser()
 
@@ -54,7 +54,7 @@ class Asked:
 
 def ask(chat: Chat, messages: Sequence[str], connection: Connection, *, draw: int = 0) -> Asked:
     """A reply to each distinct message. Another `draw` asks the same questions afresh."""
-    with opened(connection.cache_file) as store:
+    with turn(connection.endpoint.base, connection.limits), opened(connection.cache_file) as store:
         ledger = _Ledger(chat, draw, store, messages)
         asked = Asked(ledger.replies, reused=len(ledger.replies) - len(ledger.open))
         if not ledger.open:
@@ -103,8 +103,8 @@ def generate(
     """The model's free `text` for each prompt, and a `status`. Another `draw` gives fresh texts."""
     strings = as_texts(prompts)
     messages = strings.drop_nulls().to_list()
-    chat = Chat(model, generation or Generation(temperature=None), instructions)
-    asked = ask(chat, messages, Connection(as_endpoint(base_url), limits or Limits(), cache), draw=draw)
+    chat = Chat(model, as_generation(generation or {"temperature": None}), instructions)
+    asked = ask(chat, messages, Connection(as_endpoint(base_url), as_limits(limits), cache), draw=draw)
     if asked.stopped:
         raise RunStopped(asked.stopped)
     replies = [asked.replies[message] for message in messages]

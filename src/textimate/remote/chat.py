@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from textimate.core.errors import TextimateError, import_extra
+from textimate.core.errors import TextimateError, check_choice, import_extra
 from textimate.core.store import key_of
 from textimate.remote.client import Client
 from textimate.remote.faults import Fault
@@ -57,6 +57,18 @@ class Generation:
             raise TextimateError("max_tokens must be at least 1, and max_text_tokens at least 16.")
         if clash := sorted(_OURS & set(self.options)):
             raise TextimateError(f'options cannot hold "{clash[0]}", which textimate sets itself.')
+        try:
+            json.dumps(dict(self.options))
+        except TypeError as error:
+            raise TextimateError(f"options must hold only what JSON can: {error}.") from error
+
+
+def as_generation(given: Generation | Mapping[str, Any] | None) -> Generation:
+    if isinstance(given, Generation):
+        return given
+    for name in given or ():
+        check_choice("A setting of generation", name, [known.name for known in fields(Generation)])
+    return Generation(**given or {})
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class Client:
         self._key = endpoint.key()
         self._reached = False
         self._stopping, self._counting = threading.Event(), threading.Lock()
-        self._pace = Pace(limits, self._stopping)
+        self._pace = Pace(endpoint.base, limits, self._stopping)
         self._library = import_extra(endpoint.protocol, "llm")
         self._sdk = self._connect()
 
@@ -77,14 +77,13 @@ class Client:
 
         def land() -> None:
             done = [landed.get(), *(landed.get() for _ in range(landed.qsize()))]
-            for future in done:
-                del flying[future]
             keep([future.result() for future in done])
+            for future in done:  # Only now, so that an error in one job or an interruption loses no other.
+                del flying[future]
 
         def affordable(job: Job[Answer]) -> bool:
             budget = self.limits.budget
-            unlimited = budget.tokens is None and budget.money is None
-            return unlimited or budget.covers(sum(flying.values(), job.at_most))
+            return not budget.is_limited or budget.covers(sum(flying.values(), job.at_most))
 
         with ThreadPoolExecutor(self.limits.concurrency) as pool:
             try:

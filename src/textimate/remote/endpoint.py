@@ -94,6 +94,6 @@ def as_endpoint(base_url: str | Endpoint | None) -> Endpoint:
         raise TextimateError(
             "No server is named, and there is no default one, so nothing was sent. Give base_url "
             "(--base-url), such as http://localhost:8080/v1. A saved measure never holds its server: "
-            "name it again with set_params(base_url=...)."
+            "name it again with set_params(base_url=...), or give a saved coder to textimate extract."
         )
     return base_url if isinstance(base_url, Endpoint) else Endpoint(str(base_url))

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from typing import Any
 
 from textimate.core.errors import TextimateError
 from textimate.core.notices import count_of
@@ -49,6 +52,10 @@ class Budget:
         if not all(amount >= 0 for amount in (self.tokens or 0, self.money or 0, *(self.prices or ()))):
             raise TextimateError("A budget and its prices cannot be negative.")
 
+    @property
+    def is_limited(self) -> bool:
+        return self.tokens is not None or self.money is not None
+
     def cost(self, usage: Usage) -> float | None:
         if self.prices is None:
             return None
@@ -73,6 +80,8 @@ class Limits:
     budget: Budget = field(default_factory=Budget)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.budget, Budget):
+            raise TextimateError("budget takes a tx.Budget, such as tx.Budget(tokens=1_000_000).")
         if not 1 <= self.concurrency <= 1000:
             raise TextimateError(f"concurrency must be from 1 to 1,000, not {self.concurrency}.")
         if self.retries < 0:
@@ -82,24 +91,56 @@ class Limits:
                 raise TextimateError(f"{name} must be above 0, not {value}.")
 
 
-class Pace:
-    """Spaces requests evenly, across threads."""
+def as_limits(limits: Limits | None) -> Limits:
+    if not isinstance(limits, Limits | None):
+        raise TextimateError("limits takes a tx.Limits, such as tx.Limits(concurrency=16).")
+    return limits or Limits()
 
-    def __init__(self, limits: Limits, stopping: threading.Event) -> None:
-        self._limits, self._stopping = limits, stopping
-        self._free_at = self._held_until = 0.0
+
+@dataclass
+class _Line:
+    """What all of this process's runs on one server share."""
+
+    turn: Any = field(default_factory=threading.RLock)
+    last_time: float = float("-inf")
+    last_tokens: int = 0
+
+
+_lines: dict[str, _Line] = {}
+_spending = threading.RLock()
+
+
+@contextmanager
+def turn(server: str, limits: Limits) -> Iterator[None]:
+    """Runs on one server, or with a budget, take turns.
+
+    Side by side, each would use the whole concurrency and budget, and ask what another is already asking.
+    """
+    with _lines.setdefault(server, _Line()).turn, _spending if limits.budget.is_limited else nullcontext():
+        yield
+
+
+class Pace:
+    """Spaces a server's requests evenly, across threads and from one run to the next."""
+
+    def __init__(self, server: str, limits: Limits, stopping: threading.Event) -> None:
+        self._line, self._limits, self._stopping = _lines.setdefault(server, _Line()), limits, stopping
+        self._held_until = 0.0
         self._lock = threading.Lock()
 
     def wait(self, tokens: int) -> bool:
         """Wait for a turn, and say whether the run still goes on."""
         by_request, by_token = self._limits.requests_per_minute, self._limits.tokens_per_minute
-        gap = max(60 / by_request if by_request else 0, 60 * tokens / by_token if by_token else 0)
+        line = self._line
         while True:
             with self._lock:
                 now = time.monotonic()
-                delay = max(self._free_at, self._held_until) - now
+                minutes = max(
+                    1 / by_request if by_request else 0, line.last_tokens / by_token if by_token else 0
+                )
+                delay = max(line.last_time + 60 * minutes, self._held_until) - now
                 if delay <= 0:
-                    self._free_at = now + gap
+                    line.last_time, line.last_tokens = now, tokens
                     return not self._stopping.is_set()
             if self._stopping.wait(delay):
                 return False

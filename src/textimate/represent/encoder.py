@@ -21,10 +21,10 @@ from textimate.core.store import Store, key_of, opened, store_name
 from textimate.core.threads import cores
 from textimate.remote.client import Client
 from textimate.remote.endpoint import Endpoint, as_endpoint
-from textimate.remote.limits import Limits
+from textimate.remote.limits import Limits, as_limits, turn
 from textimate.remote.masking import Masker
 from textimate.represent.encoder_api import ApiModel
-from textimate.represent.encoder_chunks import Backend, Embedded, unit_length
+from textimate.represent.encoder_chunks import Backend, Embedded, keep_vectors, record_type, unit_length
 from textimate.represent.encoder_files import DEFAULT_MODEL, ModelFiles, locate
 from textimate.represent.encoder_onnx import Layout, OnnxModel, Precision, layout_of
 
@@ -132,12 +132,13 @@ class Encoder(Estimator):
         if self.precision != "float32" or self.backend == "torch" or self.layers is not None:
             raise TextimateError('An encoder with a base_url takes neither "int8" nor "torch" nor layers.')
         endpoint, model, prefix = as_endpoint(self.base_url), os.fspath(self.model), self._prefix()
-        sample = next(iter(texts.drop_nulls().head(1)), "text")
+        sample, limits = next(iter(texts.drop_nulls().head(1)), "text"), as_limits(self.limits)
         with (
+            turn(endpoint.base, limits),
             self._store(endpoint.base, model, self.revision, prefix) as store,
-            Client(endpoint, self.limits or Limits()) as client,
+            Client(endpoint, limits) as client,
         ):
-            yield ApiModel(client, model, prefix, store, sample), store
+            yield ApiModel(client, model, prefix, store if self.cache else None, sample), store
 
     def _store(self, *identity: object) -> AbstractContextManager[Store]:
         return opened(cache_folder() / "vectors" / store_name(_METHOD, *identity) if self.cache else None)
@@ -172,8 +173,7 @@ def embed_column(texts: pl.Series, backend: Backend, store: Store | None = None)
     """Encode each distinct text once, and only if the store lacks it."""
     distinct = texts.drop_nulls().unique().sort()
     distinct = distinct.gather(distinct.str.len_bytes().arg_sort())  # Like lengths make full batches.
-    record = np.dtype([("chunks", "<i4"), ("vector", "<f4", (backend.width,))])
-    records = np.zeros(len(distinct) + 1, record)
+    records = np.zeros(len(distinct) + 1, record_type(backend.width))
     records["vector"][-1] = np.nan
     with progress("Encoding", int(distinct.str.len_bytes().sum())) as advance:
         for block in _rounds(distinct):
@@ -194,15 +194,14 @@ def _rounds(texts: pl.Series) -> Iterator[slice]:
 
 
 def _fill(records: Array, texts: list[str], backend: Backend, store: Store | None) -> None:
-    keys = [key_of(text) for text in texts] if store else []
-    kept = store.get(keys) if store else [None] * len(texts)
+    kept = store.get([key_of(text) for text in texts]) if store else [None] * len(texts)
     known = np.array([value is not None for value in kept])
     records[known] = np.frombuffer(b"".join(filter(None, kept)), records.dtype)
     if len(new := np.flatnonzero(~known)):
-        embedded = backend.embed([texts[row] for row in new])
+        embedded = backend.embed(fresh := [texts[row] for row in new])
         records["vector"][new], records["chunks"][new] = embedded.vectors, embedded.chunks
-        if store:
-            store.put((keys[row], records[row].tobytes()) for row in new)
+        if store and not isinstance(backend, ApiModel):  # That one keeps each vector as it arrives.
+            keep_vectors(store, fresh, embedded)
 
 
 @lru_cache(maxsize=4)

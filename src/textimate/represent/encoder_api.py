@@ -17,7 +17,7 @@ from textimate.remote.client import Client, Job, RunStopped
 from textimate.remote.faults import Fault
 from textimate.remote.limits import Usage
 from textimate.remote.tokens import estimated_tokens, fewest_tokens, pieces, was_cut
-from textimate.represent.encoder_chunks import Embedded, averaged
+from textimate.represent.encoder_chunks import Embedded, averaged, keep_vectors
 
 _INPUTS_A_REQUEST = 256  # OpenAI allows 2,048. Smaller requests run side by side.
 _BYTES_A_REQUEST = 300_000  # OpenAI allows that many tokens, and a token is at least a byte.
@@ -29,29 +29,31 @@ _FACTS = b"model"
 class ApiModel:
     """`sample` is a text to learn the width from, if the store does not know it yet."""
 
-    def __init__(self, client: Client, model: str, prefix: str, store: Store, sample: str) -> None:
+    def __init__(self, client: Client, model: str, prefix: str, store: Store | None, sample: str) -> None:
         if client.endpoint.protocol != "openai":
             raise TextimateError("Anthropic's API has no embeddings. Name an OpenAI-compatible server.")
-        self._client, self._model, self._prefix = client, model, prefix
+        self._client, self._model, self._prefix, self._store = client, model, prefix, store
         self._known: dict[str, Array] = {}
         self._reported: str | None = None
         self.width = 0
-        if facts := store.get([_FACTS])[0]:
+        if store and (facts := store.get([_FACTS])[0]):
             self._reported, self.width, self.unit = json.loads(facts)
         else:
             self._fetch_all([sample])
             self.unit = bool(abs(np.linalg.norm(self._known[sample][0]) - 1) < 0.01)
-            store.put([(_FACTS, json.dumps([self._reported, self.width, self.unit]).encode())])
+            if store:
+                store.put([(_FACTS, json.dumps([self._reported, self.width, self.unit]).encode())])
 
     def embed(self, texts: list[str]) -> Embedded:
         self._fetch_all([text for text in texts if text not in self._known])
-        chunks = [self._known.pop(text) for text in texts]
-        return averaged(np.concatenate(chunks), [len(vectors) for vectors in chunks])
+        return _means([self._known.pop(text) for text in texts])
 
     def _fetch_all(self, texts: list[str]) -> None:
         def keep(batches: list[dict[str, Array]]) -> None:
             for batch in batches:
                 self._known |= batch
+                if self._store:  # They are paid for, whatever becomes of the run.
+                    keep_vectors(self._store, list(batch), _means(list(batch.values())))
 
         def fetch(batch: list[str]) -> dict[str, Array]:
             return dict(zip(batch, self._fetch(batch), strict=True))
@@ -119,6 +121,10 @@ class ApiModel:
                 f'vectors came from "{self._reported}" ({self.width}). They must not be mixed. Bring the '
                 'earlier model back, or start afresh under a name of your choice, as in revision="second".'
             )
+
+
+def _means(chunks: list[Array]) -> Embedded:
+    return averaged(np.concatenate(chunks), [len(vectors) for vectors in chunks])
 
 
 def _read(count: int, body: Any) -> tuple[Array, str, int]:

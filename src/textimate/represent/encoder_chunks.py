@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from textimate.core.frames import Array
+from textimate.core.store import Store, key_of
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,17 @@ class Backend(Protocol):
     """Whether the model scales its vectors to length 1."""
 
     def embed(self, texts: list[str]) -> Embedded: ...
+
+
+def record_type(width: int) -> np.dtype[Any]:
+    """A text's entry in the cache."""
+    return np.dtype([("chunks", "<i4"), ("vector", "<f4", (width,))])
+
+
+def keep_vectors(store: Store, texts: list[str], embedded: Embedded) -> None:
+    records = np.zeros(len(texts), record_type(embedded.vectors.shape[1]))
+    records["vector"], records["chunks"] = embedded.vectors, embedded.chunks
+    store.put((key_of(text), record.tobytes()) for text, record in zip(texts, records, strict=True))
 
 
 def even_spans(length: int, most: int) -> list[tuple[int, int]]:

@@ -128,6 +128,8 @@ def extract(
     `human` maps a field to its column of human codes, which is null outside a random sample. `by` gives the
     corrected estimate for each group. `probability` and `cluster` are as in `regress`.
     """
+    if not isinstance(coder, LLMCoder) or not isinstance(human, Mapping | None):
+        raise TextimateError('extract takes a tx.LLMCoder, and human a dict such as {"field": "column"}.')
     frame, schema = as_frame(data), coder.instrument().codebook.schema
     texts, human = as_texts(column(frame, text)), dict(human or {})
     _check_columns(frame, flattened(coder.code([]).codes, schema), human, by, probability, cluster)

@@ -12,6 +12,7 @@ from textimate.core.contract import DEFAULT_SEED
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Frame, as_frame, as_texts, column
 from textimate.core.notices import count_of
+from textimate.measures.llm.codebook import listed_examples
 from textimate.measures.llm.coder import LLMCoder
 from textimate.measures.llm.flattening import is_measured
 from textimate.measures.llm.schema import Node
@@ -46,8 +47,7 @@ def with_examples(
     )
     chosen = random.permutation(np.argsort(turn.to_series().to_numpy(), kind="stable")[:shots])
     examples = [(shuffled[row], dict(zip(fields, coded[shuffled[row]], strict=True))) for row in chosen]
-    earlier = coder.examples.items() if isinstance(coder.examples, Mapping) else coder.examples or ()
-    return coder.unfitted().set_params(examples=[*earlier, *examples])
+    return coder.unfitted().set_params(examples=[*listed_examples(coder.examples), *examples])
 
 
 def _answers(codes: pl.Series, node: Node) -> list[Any]:

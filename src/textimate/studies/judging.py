@@ -111,7 +111,9 @@ def judge(
     texts: Texts, coders: LLMCoder | Mapping[str, LLMCoder], *, repeats: int = 3, seed: int = DEFAULT_SEED
 ) -> Judgement:
     """Rate each text `repeats` times with each coder. Coders may differ in wording or in model."""
-    judges = {coders.model: coders} if isinstance(coders, LLMCoder) else dict(coders)
+    judges = {coders.model: coders} if isinstance(coders, LLMCoder) else coders
+    if not isinstance(judges, Mapping) or not all(isinstance(one, LLMCoder) for one in judges.values()):
+        raise TextimateError('judge takes a tx.LLMCoder, or several by name, as in {"plain": coder, ...}.')
     fields = _shared_fields(judges, repeats)
     strings = as_texts(texts)
     codings = {

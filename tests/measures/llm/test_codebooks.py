@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, create_model, field_validator
 from scripted_server import serving
 
 import textimate as tx
@@ -313,3 +313,28 @@ def test_the_prompts_examples_are_masked_and_held_out():
         held = coder.held_out(["mail  bo@example.org", "Rents rose."])
     assert held["substantive"].to_list() == [None, True]
     assert "bo@" not in json.dumps([request.body for request in server.requests])
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "good", "bad"),
+    [
+        (int, Field(le=5), 3.0, 3.5),
+        (Literal[1, 2], ..., 2.0, True),
+        (Literal[0, 0.5, 1], ..., 0.5, 0.25),
+        (int | float | None, ..., 1.5, "1.5"),
+        (datetime.date, Field(ge=datetime.date(2020, 1, 1)), "2021-01-01", "2019-01-01"),
+        (datetime.datetime, ..., "2021-01-01T10:00:00", "noon"),
+    ],
+)
+def test_an_answer_is_valid_exactly_when_its_type_allows_it(kind, field, good, bad):
+    book = as_codebook(create_model("Answer", value=(kind, field)))
+    assert isinstance(book.parse(json.dumps({"value": bad})), str)
+    value = book.parse(json.dumps({"value": good}))["value"]
+    assert (str(value) if isinstance(good, str) else value) == good
+
+
+def test_lists_of_records_can_hold_lists_of_records():
+    book = create_model("Call", visits=(list[create_model("Stop", mentions=(list[Mention], ...))], ...))
+    with serving(lambda request: {"visits": [{"mentions": [{"evidence": "b", "tone": "warm"}]}]}) as server:
+        result = tx.extract({"text": ["a b"]}, tx.LLMCoder(book, model="m", base_url=server.url), text="text")
+    assert result.records["visits"]["mentions"][0][0]["evidence_start"] == 2

@@ -7,8 +7,10 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
+import polars as pl
 import pytest
 from pydantic import BaseModel, Field
 from scripted_server import Raw, anthropic_message, completion, error, serving
@@ -36,6 +38,7 @@ def coder(server, *, cache=True, **limits):
 FINISHED = {
     "empty list": (GOOD, "ok"),
     "fenced": (completion('```json\n{"stars": 4, "topics": []}\n```'), "ok"),
+    "after its reasoning": (completion('<think>Hm.</think>\n{"stars": 4, "topics": []}'), "ok"),
     "cut off": (completion('{"stars": 4, "to', finish="length"), "truncated"),
     "whole, yet cut off": (completion(GOOD, finish="length"), "truncated"),
     "refusal": (completion(None, refusal="I cannot help."), "refused"),
@@ -285,3 +288,64 @@ def test_it_runs_inside_an_event_loop_and_survives_copying():
         )
         assert asyncio.run(cell(measure)) == 4
         assert asyncio.run(cell(copy.deepcopy(pickle.loads(pickle.dumps(measure))))) == 4
+
+
+def side_by_side(measure, batches):
+    """As `tx.score` calls a measure."""
+    with ThreadPoolExecutor(len(batches)) as pool:
+        return [pool.submit(measure.transform, batch) for batch in batches]
+
+
+def test_calls_on_several_threads_share_the_concurrency_and_ask_a_duplicate_once():
+    flying, most = [], []
+
+    def script(request):
+        flying.append(1)
+        time.sleep(0.05)
+        most.append(len(flying))
+        flying.pop()
+        return GOOD
+
+    with serving(script) as server:
+        runs = side_by_side(coder(server, concurrency=2), [["same", text] for text in TEXTS[:4]])
+    assert all(run.result()["status"].to_list() == ["ok", "ok"] for run in runs)
+    assert max(most) <= 2 and sorted(server.texts) == ["same", *TEXTS[:4]]
+
+
+def test_calls_on_several_threads_never_overdraw_one_budget():
+    budget = tx.Budget(tokens=500)
+    with serving(lambda request: time.sleep(0.1) or completion(GOOD, tokens=(140, 10))) as server:
+        measure = coder(server, budget=budget).set_params(generation=tx.Generation(max_tokens=10))
+        runs = side_by_side(measure, [TEXTS[start::4] for start in range(4)])
+    assert any(isinstance(run.exception(), tx.RunStopped) for run in runs)
+    assert 0 < budget.spent.input_tokens + budget.spent.output_tokens <= 500
+
+
+def test_a_rate_limit_holds_across_the_batches_of_a_file(tmp_path):
+    tx.write({"text": TEXTS[:4]}, tmp_path / "in.csv")
+    with serving(lambda request: GOOD) as server:
+        measure = coder(server, requests_per_minute=200)
+        measure.transform(["first"])
+        started = time.monotonic()
+        tx.score(tmp_path / "in.csv", text="text", measures=measure, out=tmp_path / "out.csv", batch_rows=1)
+    assert server.requests[-1].time - started >= 3 * 0.3
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda measure: measure.set_params(limits={"concurrency": 2}).transform(TEXTS),
+        lambda measure: measure.set_params(limits=tx.Limits(budget=5)).transform(TEXTS),
+        lambda measure: measure.set_params(generation={"temp": 1}).transform(TEXTS),
+        lambda measure: measure.set_params(generation={"options": {"stop": {"a"}}}).transform(TEXTS),
+        lambda measure: measure.set_params(examples=pl.DataFrame({"text": ["a"]})).transform(TEXTS),
+        lambda measure: measure.set_params(codebook={"fields": {"*": "number"}}).transform(TEXTS),
+        lambda measure: tx.judge(TEXTS, [measure, measure]),
+        lambda measure: tx.extract({"text": TEXTS}, measure, text="text", human="text"),
+        lambda measure: tx.extract({"text": TEXTS}, "intent", text="text"),
+    ],
+)
+def test_a_setting_of_the_wrong_kind_is_explained_before_anything_is_sent(call):
+    with serving(lambda request: GOOD) as server, pytest.raises(tx.TextimateError):
+        call(coder(server))
+    assert not server.requests

@@ -27,6 +27,9 @@ and with nothing else:
 {schema}"""
 
 _CODE_FENCE = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
+_BEYOND_JSON_SCHEMA = re.compile(
+    r"'function-|'type': '(?:datetime|time|timedelta|uuid|url)'|'[gl][et]': datetime\."
+)
 
 
 class _QuoteMark:
@@ -47,7 +50,7 @@ class Codebook:
     frame: str = FRAME
     """The wording around the instructions. A saved coder keeps the one that it was made with."""
     checked_by: Any = field(default=None, compare=False)
-    """The user's Pydantic model, if it has validators of its own."""
+    """The user's Pydantic model, if it has validators of its own or rules that `schema` cannot state."""
 
     @property
     def fields(self) -> dict[str, Node]:
@@ -63,6 +66,8 @@ class Codebook:
 
     def parse(self, answer: str) -> dict[str, Any] | str:
         """The answer's values, or else what is wrong with it."""
+        if answer.lstrip().startswith("<think>"):  # Some servers leave a model's reasoning in its answer.
+            answer = answer.partition("</think>")[2]
         if "```" in answer and (match := _CODE_FENCE.fullmatch(answer)):
             answer = match[1]
         try:
@@ -85,9 +90,7 @@ class Codebook:
 
     def extended(self, instructions: str | None, examples: Any) -> Codebook:
         joined = "\n\n".join(filter(None, [self.instructions, str(instructions or "").strip()]))
-        given = examples.items() if isinstance(examples, Mapping) else examples or ()
-        if isinstance(given, str) or not isinstance(given, Collection):
-            raise TextimateError("examples must be a list, each with a text and its answer.")
+        given = listed_examples(examples)
         checked = tuple(self._example(number, example) for number, example in enumerate(given, 1))
         return replace(self, instructions=joined, examples=self.examples + checked)
 
@@ -127,10 +130,10 @@ def as_codebook(given: Any, instructions: str | None = None, examples: Any = Non
         book = Codebook(normalized(schema), frame=str(given.get("frame", FRAME)))
         book = book.extended(given.get("instructions"), given.get("examples"))
     elif isinstance(given, type) and hasattr(given, "model_json_schema"):
-        has_validators = "'function-" in str(getattr(given, "__pydantic_core_schema__", ""))
+        has_own_rules = _BEYOND_JSON_SCHEMA.search(str(getattr(given, "__pydantic_core_schema__", "")))
         purpose = inspect.cleandoc(given.__doc__ or "")
         book = Codebook(
-            normalized(given.model_json_schema()), purpose, checked_by=given if has_validators else None
+            normalized(given.model_json_schema()), purpose, checked_by=given if has_own_rules else None
         )
     else:
         raise TextimateError(
@@ -138,6 +141,13 @@ def as_codebook(given: Any, instructions: str | None = None, examples: Any = Non
             f"but this is a {type(given).__name__}."
         )
     return book.extended(instructions, examples)
+
+
+def listed_examples(examples: Any) -> list[Any]:
+    given = examples.items() if isinstance(examples, Mapping) else () if examples is None else examples
+    if not isinstance(given, Collection) or isinstance(given, str) or hasattr(given, "columns"):
+        raise TextimateError("examples must be a list, each with a text and its answer.")
+    return list(given)
 
 
 def fenced(text: str) -> str:

@@ -20,10 +20,10 @@ from textimate.measures.llm.coding import STATUSES, Coding, DryRun
 from textimate.measures.llm.instrument import Instrument, Outcome, Prepared
 from textimate.measures.llm.schema import columns
 from textimate.remote.asking import Asked, Connection, ask, unanswered
-from textimate.remote.chat import Generation
+from textimate.remote.chat import Generation, as_generation
 from textimate.remote.client import RunStopped
 from textimate.remote.endpoint import Endpoint, as_endpoint
-from textimate.remote.limits import Limits, Usage
+from textimate.remote.limits import Limits, Usage, as_limits
 from textimate.remote.masking import Masker, blinded_words
 
 
@@ -98,7 +98,7 @@ class LLMCoder(Measure):
     def dry_run(self, texts: Texts, *, draws: int = 1) -> DryRun:
         """Count the requests and tokens that `transform` would need, and send nothing."""
         strings, instrument = as_texts(texts), self.instrument()
-        prepared, limits = _prepared(strings, instrument), self.limits or Limits()
+        prepared, limits = _prepared(strings, instrument), as_limits(self.limits)
         messages = list(dict.fromkeys(_messages(prepared)))
         to_send = messages * draws
         if self.base_url:
@@ -141,7 +141,7 @@ class LLMCoder(Measure):
             + ("the server's own temperature" if temperature is None else f"temperature {temperature:g}")
             + f", from written instructions and {shown} (see Gilardi, Alizadeh and Kubli 2023). "
             + ("Emails, phone numbers and account numbers were masked first. " if self.mask else "")
-            + ("Words that reveal the treatment were hidden from the model. " if self.blind else "")
+            + ("Words that reveal the treatment were hidden from the model. " if len(self.blind) else "")
             + "Every answer was checked against the codebook, and one that broke it gave no codes. "
             + f"The codes are model-labelled. The instrument's fingerprint is {self.fingerprint}."
         )
@@ -149,8 +149,9 @@ class LLMCoder(Measure):
     def save(self, path: PathLike) -> None:
         if self._codebook().checked_by:
             raise TextimateError(
-                "Cannot save this coder: its Pydantic model has validators, and a saved measure holds data, "
-                "never code. State the same rules with types and Field bounds."
+                "Cannot save this coder: its Pydantic model has validators, or rules that only Pydantic can "
+                "check (bounds on a date, a time, a URL), and a saved measure holds data, never code. State "
+                "the rules with plain types and Field bounds."
             )
         super().save(path)
 
@@ -164,14 +165,10 @@ class LLMCoder(Measure):
         return as_codebook(self.codebook, self.instructions, self.examples)
 
     def _generation(self) -> Generation:
-        return (
-            self.generation
-            if isinstance(self.generation, Generation)
-            else Generation(**self.generation or {})
-        )
+        return as_generation(self.generation)
 
     def _connection(self) -> Connection:
-        return Connection(as_endpoint(self.base_url), self.limits or Limits(), self.cache)
+        return Connection(as_endpoint(self.base_url), as_limits(self.limits), self.cache)
 
     def _archive(self, instrument: Instrument) -> dict[str, Any]:
         return {

@@ -24,8 +24,9 @@ _SCALARS: dict[str, Any] = {
     "boolean": pl.Boolean,
 }
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_NUMBERS = {"integer", "number"}
 _RULE_TYPES = {"any": {"boolean"}, "all": {"boolean"}} | dict.fromkeys(
-    ("mean", "sum", "min", "max"), frozenset({"integer", "number"})
+    ("mean", "sum", "min", "max"), frozenset(_NUMBERS)
 )
 _BOUNDS = {
     "minimum": "ge",
@@ -40,7 +41,7 @@ _BOUNDS = {
     "pattern": "pattern",
 }
 _OWN = ("nullable", "quote", "combine")
-_DEEPEST = 4
+_DEEPEST = 8
 
 
 def normalized(schema: Mapping[str, Any]) -> Node:
@@ -64,6 +65,7 @@ def _node(given: Mapping[str, Any], definitions: Mapping[str, Any], name: str, d
         raise TextimateError(f'The field "{name}" is nested too deeply, or refers to itself.')
     schema = _without_union(given, definitions, name)
     kinds = {_JSON_TYPES.get(type(choice)) for choice in schema.get("enum", ())} or {str(schema.get("type"))}
+    kinds = {"number"} if kinds == _NUMBERS else kinds
     node: Node = {"type": kinds.pop()} | {
         key: schema[key] for key in ("description", "enum", *_BOUNDS, *_OWN) if key in schema
     }
@@ -98,6 +100,11 @@ def _without_union(given: Mapping[str, Any], definitions: Mapping[str, Any], nam
     schema = dict(given)
     if options := schema.pop("anyOf", None):
         real = [option for option in options if option.get("type") != "null"]
+        if real in ([{"type": "integer"}, {"type": "number"}], [{"type": "number"}, {"type": "integer"}]):
+            options, real = (
+                [option for option in options if option["type"] != "integer"],
+                [{"type": "number"}],
+            )
         if len(real) != 1:
             raise TextimateError(f'The field "{name}" allows several types. Give it one, or one or None.')
         schema = real[0] | schema | ({"nullable": True} if len(options) > 1 else {})
@@ -112,6 +119,9 @@ def _without_union(given: Mapping[str, Any], definitions: Mapping[str, Any], nam
 
 def _check_names(node: Node) -> None:
     fields = node["properties"]
+    for name in fields:
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise TextimateError(f'Rename the field "{name}": tables take that name for a pattern.')
     for added in (f"{name}_{part}" for name in fields if fields[name].get("quote") for part in QUOTE_COLUMNS):
         if added in fields:
             raise TextimateError(f'Rename the field "{added}": that column says where a quotation lies.')
@@ -186,4 +196,12 @@ def _core_schema(node: Node) -> Node:
             "boolean": {"type": "bool"},
         }
         core = plain[node["type"]] | bounds
+    if node["type"] in _NUMBERS and ("enum" in node or node["type"] == "integer"):
+        # In JSON Schema, 3.0 is a whole number, and true is not 1.
+        whole = {"type": "function-plain", "function": {"type": "no-info", "function": _whole_if_so}}
+        core = {"type": "chain", "steps": [{"type": "float", "allow_inf_nan": False}, whole, core]}
     return {"type": "nullable", "schema": core} if node.get("nullable") else core
+
+
+def _whole_if_so(number: float) -> float:
+    return int(number) if number.is_integer() else number
