@@ -61,6 +61,11 @@ class Outcome:
         _refuse((values < 0) | (values > trials), self.column, "is not a count from 0 to its trials")
         if ((values > 0) & (values < 1)).any() and not (values > 1).any():
             raise TextimateError(f'"{self.column}" holds rates. With trials, give the count of successes.')
+        if (values[values > 0] % 1 > 1e-6).sum() > (values > 0).sum() / 2:
+            notice(
+                f'Most of "{self.column}" are not whole numbers, yet they were read as counts of successes. '
+                "If they are percentages, give the counts instead."
+            )
         return values / np.where(trials > 0, trials, np.nan), trials
 
 
@@ -131,6 +136,14 @@ def ready(measure: Transformer, texts: pl.Series) -> Transformer:
     if isinstance(measure, Estimator) and not measure.__sklearn_is_fitted__():
         return measure.unfitted().fit(texts)
     return measure
+
+
+def as_given(measure: Any, given: Sequence[Any]) -> Any:
+    """After loading, the setting that a measure is a copy of, so that naming its server reaches both."""
+    if not hasattr(measure, "base_url"):
+        return measure
+    same = (one for one in given if type(one) is type(measure) and one.fingerprint == measure.fingerprint)
+    return next(same, measure)
 
 
 def measured(measure: Transformer, texts: pl.Series, *, training: bool = False) -> pl.DataFrame:

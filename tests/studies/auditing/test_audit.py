@@ -3,6 +3,8 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scripted_server import embeddings, serving
+from simulated_copy import Coordinates, as_texts
 
 import textimate as tx
 from textimate.core.frames import to_pandas
@@ -70,6 +72,8 @@ def test_a_held_out_outcome_never_reaches_its_own_prediction():
 @pytest.mark.parametrize("options", [{"text": "key"}, {"folds": tx.Folds(group="key")}])
 def test_copies_of_a_text_and_rows_of_a_group_stay_in_one_fold(options):
     data = pl.concat([slogans(rows=50).with_row_index("key").cast({"key": pl.String})] * 4)
+    # Copies whose features differ a little can be told only by their text or group.
+    data = data.with_columns(pl.col("e_0") + pl.int_range(pl.len()) / 1e6)
     assert tx.audit(data, {"noise": "e_*"}, outcome="y").table["vecv"][0] > 0.8
     assert tx.audit(data, {"noise": "e_*"}, outcome="y", **options).table["vecv"][0] < 0.1
 
@@ -149,3 +153,44 @@ def test_numbers_typed_as_in_accounts_are_numbers_and_bands_are_labels():
     typed = data.with_columns(z_0=pl.Series([f"{abs(z):.2f}{'-' * (z < 0)} €" for z in data["z_0"]]))
     plain, read = (tx.audit(table, {"f": ["z_0", "age"]}, outcome="y") for table in (data, typed))
     assert read.table.equals(plain.table) and "age: 18-24" in read.correlations["feature"]
+
+
+@pytest.mark.parametrize("block", [(Coordinates(), "copy"), "e_*"])
+def test_copies_stay_in_one_fold_even_where_no_text_is_named(block):
+    """The outcome is noise that belongs to a text, so only a memory of its copies could predict it."""
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(30, 25))
+    data = pl.DataFrame({"copy": as_texts(points), "y": rng.normal(size=30)})
+    data = pl.concat([data.hstack(pl.DataFrame({f"e_{j}": points[:, j] for j in range(25)}))] * 4)
+    assert tx.audit(data, {"embedding": block}, outcome="y", folds=3).table["vecv"][0] < 0.2
+
+
+def test_a_block_takes_a_pandas_index_of_names_but_no_values():
+    data = to_pandas(slogans(rows=30))
+    assert tx.audit(data, {"f": data.filter(like="z_").columns}, outcome="y", folds=3).features.height == 4
+    for blocks in ({"f": data[["z_0"]]}, {"f": data["z_0"]}, {"f": np.ones((30, 2))}, {1: "z_0"}):
+        with pytest.raises(tx.TextimateError, match=r"names of columns|takes a dict"):
+            tx.audit(data, blocks, outcome="y")
+
+
+def test_forecasts_count_their_gaps_and_take_no_rows_or_numbers_as_categories():
+    data = slogans(rows=30)
+    forecaster = tx.audit(data, {"f": "z_*"}, outcome="y", folds=3).forecaster
+    assert forecaster.predict(data[:0]).shape == (0, 3)
+    labelled = data.with_columns(pl.col("z_0").cast(pl.String).cast(pl.Categorical))
+    assert np.allclose(forecaster.predict(labelled), forecaster.predict(data))
+    with pytest.warns(tx.TextimateWarning, match="2 forecasts lacked a feature"):
+        forecaster.predict(data[:2].with_columns(z_0=None))
+
+
+def test_a_loaded_forecaster_reaches_its_server_once_that_is_named_again(tmp_path):
+    data = reviews(20, 0)
+    with serving(embeddings) as server:
+        blocks = {"embedding": [(tx.Encoder("m", base_url=server.url), "review")]}
+        forecaster = tx.audit(data, blocks, outcome="sales", unit="book", folds=3).forecaster
+        forecaster.save(tmp_path / "saved.tx")
+        loaded = tx.load(tmp_path / "saved.tx")
+        with pytest.raises(tx.TextimateError, match="No server"):
+            loaded.predict(data)
+        loaded.blocks["embedding"][0][0].set_params(base_url=server.url)
+        assert loaded.predict(data).equals(forecaster.predict(data))

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scripted_server import serving
+from scripted_server import embeddings, serving
 from simulated_copy import as_texts, confounded, numeric_model, support_screen
 
 import textimate as tx
@@ -189,3 +189,26 @@ def test_candidates_may_be_a_table_or_hold_nothing_to_judge(model):
     assert model.predict(table).equals(model.predict(table["text"]))
     for nothing in ([], [None]):
         assert "0 of 0 candidates" in repr(model.screen(nothing))
+
+
+def test_percentages_are_not_taken_for_counts_in_silence():
+    log = campaigns().with_columns(clicks=100 * pl.col("clicks") / pl.col("views"))
+    with pytest.warns(tx.TextimateWarning, match="percentages"):
+        numeric_model().fit(log, **CLICKS)
+
+
+def test_candidates_may_be_a_dict_and_a_table_without_the_text_is_named(model):
+    assert model.predict({"text": ["0 0"]}).equals(model.predict(["0 0"]))
+    with pytest.raises(tx.TextimateError, match='no column "text"'):
+        model.predict(pl.DataFrame({"id": [1], "texts": ["0 0"]}))
+
+
+def test_a_loaded_model_reaches_its_server_once_that_is_named_again(tmp_path):
+    texts = [f"{'a' * (n % 7 + 1)} {'e' * (n // 7 + 1)}" for n in range(42)]
+    with serving(embeddings) as server:
+        fitted = tx.ContentModel(encoder=tx.Encoder("m", base_url=server.url), features=[])
+        fitted.fit(texts, np.arange(42) % 7 + np.sin(np.arange(42))).save(tmp_path / "saved.tx")
+        loaded = tx.load(tmp_path / "saved.tx")
+        with pytest.raises(tx.TextimateError, match="No server"):
+            loaded.predict(["aa"])
+        assert loaded.set_params(encoder__base_url=server.url).predict(["aa"]).equals(fitted.predict(["aa"]))

@@ -30,11 +30,13 @@ _ROWS_AT_ONCE = 50_000
 
 def sources_of(blocks: Blocks, data: pl.DataFrame, text: str | None) -> dict[str, list[Source]]:
     """Settle what each block reads, so that new data is read the same way."""
-    if not isinstance(blocks, Mapping) or not blocks:
+    if not isinstance(blocks, Mapping) or not blocks or not all(isinstance(name, str) for name in blocks):
         raise TextimateError('blocks takes a dict, such as {"factors": "z_*", "embedding": tx.Encoder()}.')
     found = {}
     for name, given in blocks.items():
-        several = isinstance(given, list | tuple | pl.Series) and not _is_pair(given)
+        several = (
+            isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 1 or isinstance(given, pl.Series)
+        ) and not _is_pair(given)
         found[name] = [
             source for item in (given if several else [given]) for source in _sources(item, data, text)
         ]
@@ -47,10 +49,14 @@ def is_embedding(name: str, sources: Sequence[Source]) -> bool:
     return "embedding" in name.lower() or all(isinstance(how, Encoder) for _, how in sources)
 
 
+def text_columns(sources: Mapping[str, Sequence[Source]]) -> list[str]:
+    return sorted({name for block in sources.values() for name, how in block if hasattr(how, "transform")})
+
+
 def has_texts(sources: Mapping[str, Sequence[Source]], data: pl.DataFrame, cases: Grouping) -> Array:
     """Whether each case has something for every measure to read."""
-    names = {name for block in sources.values() for name, how in block if hasattr(how, "transform")}
-    present = [cases.sums(as_texts(column(data, name)).is_not_null().to_numpy()) > 0 for name in names]
+    texts = (as_texts(column(data, name)) for name in text_columns(sources))
+    present = [cases.sums(series.is_not_null().to_numpy()) > 0 for series in texts]
     return np.all([np.ones(cases.count, bool), *present], axis=0)
 
 
@@ -63,7 +69,8 @@ def features_of(
     for name, how in sources:
         series = column(data, name)
         if how is None:
-            values = numbers(series) if series.dtype == pl.String else numbers_or_labels(series).to_numpy()
+            is_text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+            values = numbers(series.cast(pl.String)) if is_text else numbers_or_labels(series).to_numpy()
             means = case_means(values, cases)
             spread = np.sqrt(case_means(np.square(values - means[cases.codes]), cases))
             parts += [means, np.where(spread < 1e-9 * np.abs(means), 0, spread)][: 1 + pooled]
@@ -95,6 +102,11 @@ def _is_pair(item: Any) -> bool:
 
 def _sources(item: Any, data: pl.DataFrame, text: str | None) -> list[Source]:
     if not isinstance(item, str):
+        if hasattr(item, "shape") or isinstance(item, int | float):
+            raise TextimateError(
+                "A block takes the names of columns, and not their values. Put the values into the data, "
+                'and name them, as in {"embedding": "dim_*"}.'
+            )
         measure, name = item if _is_pair(item) else (item, text)
         if name is None:
             raise TextimateError("A block holds a measure, so name the column of texts that it reads.")

@@ -16,11 +16,20 @@ from textimate.core.notices import count_of, notice
 from textimate.stats.cross_validation import Split, random_splits, rolling_splits
 from textimate.stats.groups import Grouping, grouping
 from textimate.stats.penalized.search import Target
-from textimate.studies.auditing.blocks import Blocks, Source, case_means, features_of, has_texts, sources_of
+from textimate.studies.auditing.blocks import (
+    Blocks,
+    Source,
+    case_means,
+    features_of,
+    has_texts,
+    sources_of,
+    text_columns,
+)
 from textimate.studies.predictors import Outcome, check_width, moments, usable_rows
 from textimate.validation.comparison.splits import units_of
 
 _FEWEST_CASES = 20
+_FINE_FEATURES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,14 +123,17 @@ def cases_of(
     for name, block in sources.items():
         matrix, names[name] = features_of(block, data, cases, pooled=unit is not None, training=True)
         features[name] = matrix[kept]
-        if gaps := int(np.isnan(features[name]).any(axis=1).sum()):
-            notice(f'In "{name}", {count_of(gaps, "case")} lacked a feature, which took its training mean.')
+        if (gaps := np.isnan(features[name])).any():
+            notice(
+                f'In "{name}", {count_of(int(gaps.any(axis=1).sum()), "case")} lacked a feature, which took its '
+                f'training mean. The one most often missing is "{names[name][gaps.sum(axis=0).argmax()]}".'
+            )
     check_width(sum(map(len, names.values())), int(kept.sum()))
-    keys = ids.cast(pl.String)
-    if text and not (unit or folds.time):
-        keys = as_texts(column(data, text)).fill_null("\0" + keys)
+    keys = ids.filter(kept).cast(pl.String)
+    if not (unit or folds.time):
+        keys = _copies(data.filter(kept), text, sources, features, keys)
     groups = column(data, folds.group).gather(first[kept]) if folds.group else None
-    units = units_of(keys.filter(kept), groups)
+    units = units_of(keys, groups)
     return Cases(
         ids.filter(kept),
         sources,
@@ -132,6 +144,30 @@ def cases_of(
         None if times is None else times[kept],
         left_out,
     )
+
+
+def _copies(
+    data: pl.DataFrame,
+    text: str | None,
+    sources: Mapping[str, list[Source]],
+    features: Mapping[str, Array],
+    ids: pl.Series,
+) -> pl.Series:
+    """A key that copies of a text share. On both sides of a split, they would reward a model's memory."""
+    if names := [text] if text else text_columns(sources):
+        texts = [as_texts(column(data, name)) for name in names]
+        keys = as_texts(pl.select(pl.concat_str(texts, separator=" ", ignore_nulls=True)).to_series())
+        return keys.fill_null("\0" + ids)
+    # Vectors may come as columns, without their texts. Rows do not agree in many fine numbers by chance.
+    for matrix in features.values():
+        table = pl.DataFrame(matrix, orient="row", nan_to_null=True)
+        fine = table[[series.name for series in table if series.n_unique() >= _FEWEST_CASES]]
+        if fine.width >= _FINE_FEATURES:
+            keys = fine.to_struct().rank("dense").cast(pl.String)
+            return keys.set(fine.select(pl.all_horizontal(pl.all().is_null())).to_series(), None).fill_null(
+                "\0" + ids
+            )
+    return ids
 
 
 def _target(outcome: Outcome, data: pl.DataFrame, cases: Grouping) -> Target:

@@ -11,17 +11,19 @@ import polars as pl
 from textimate.core.contract import Measure, spread
 from textimate.core.errors import TextimateError, check_choice
 from textimate.core.frames import Array, Frame, as_frame, is_pandas, like, to_pandas
+from textimate.core.notices import count_of, notice
 from textimate.scale.columns import free_name
 from textimate.stats.penalized.search import Block, Fit, Penalty, tuned_fit
 from textimate.studies.auditing.blocks import Blocks, features_of, has_texts
 from textimate.studies.auditing.cases import Cases, Folds, cases_of, identify
-from textimate.studies.predictors import Outcome, table_with
+from textimate.studies.predictors import Outcome, as_given, table_with
 
 METHODS = {
     "blocks": "ridge regression with a separate penalty for each block",
     "ridge": "ridge regression with one penalty",
     "lasso": "the lasso (Tibshirani 1996)",
 }
+_COLUMNS = ["prediction", "low", "high"]
 
 
 class Forecaster(Measure):
@@ -85,6 +87,13 @@ class Forecaster(Measure):
             "Each range holds the middle 95% of the errors on held-out cases."
         )
 
+    def _restored(self) -> None:
+        given = [item for block in self.blocks.values() for item in _flat(block)]
+        self.sources_ = {
+            name: [(source, as_given(how, given)) for source, how in block]
+            for name, block in self.sources_.items()
+        }
+
     def _score(self, texts: pl.Series) -> pl.DataFrame:
         needed = {name for block in self.sources_.values() for name, _ in block} - {self.text}
         if needed or self.unit:
@@ -96,6 +105,8 @@ class Forecaster(Measure):
 
     def _forecasts(self, data: pl.DataFrame, unit: str | None) -> tuple[pl.DataFrame, pl.Series]:
         cases, ids = identify(data, unit)
+        if not cases.count:
+            return pl.DataFrame(schema=dict.fromkeys(_COLUMNS, pl.Float64)), ids
         fit, options = Fit(**self.fit_), {"pooled": unit is not None, "training": False}
         matrix = np.hstack(
             [features_of(block, data, cases, **options)[0] for block in self.sources_.values()]
@@ -105,13 +116,17 @@ class Forecaster(Measure):
             & ~np.isnan(matrix).all(axis=1)
             & ids.is_not_null().to_numpy()
         )
+        if gaps := int(np.isnan(matrix[known][:, fit.weights != 0]).any(axis=1).sum()):
+            notice(f"{count_of(gaps, 'forecast')} lacked a feature, which took its training mean.")
         values = _steadied(fit.predict(matrix[known]), fit.binomial)[:, None] + [0, *self.errors_]
         if fit.binomial:
             values = np.sin(values.clip(0, np.pi / 2)) ** 2
         values = np.exp(values) if self.outcome_.log else values
-        return spread(
-            pl.DataFrame(values, ["prediction", "low", "high"], orient="row"), pl.Series(known)
-        ), ids
+        return spread(pl.DataFrame(values, _COLUMNS, orient="row"), pl.Series(known)), ids
+
+
+def _flat(block: Any) -> list[Any]:
+    return [item for part in block for item in _flat(part)] if isinstance(block, list | tuple) else [block]
 
 
 def _steadied(values: Array, binomial: bool) -> Array:

@@ -107,7 +107,7 @@ def _models(
             check_choice("penalty", penalty, Penalty)
             # With one block, the two kinds of ridge are the same model.
             kind = "ridge" if penalty == "blocks" and len(names) == 1 else penalty
-            name = " + ".join(names) + f" ({kind})" * (len(penalties) > 1)
+            name = " + ".join(map(str, names)) + f" ({kind})" * (len(penalties) > 1)
             found.setdefault((frozenset(names), kind), Model(name, names, penalty))  # type: ignore[arg-type]
     if not found:
         raise TextimateError("There is no model to fit. Give at least one block, set and penalty.")

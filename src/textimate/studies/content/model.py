@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from textimate.core.contract import DEFAULT_SEED, Measure, Transformer, provenance
-from textimate.core.errors import TextimateError
+from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array, Frame, Texts, as_texts
 from textimate.core.notices import count_of
 from textimate.core.results import keeps_frame_kind
@@ -28,7 +28,7 @@ from textimate.studies.content.screening import Screening, screening_of
 from textimate.studies.content.support import nearest, threshold_of
 from textimate.studies.content.surface import fit_surface, validation_of
 from textimate.studies.content.wording import default_features
-from textimate.studies.predictors import Outcome, check_width, measured, names_of, ready, table_with
+from textimate.studies.predictors import Outcome, as_given, check_width, measured, names_of, ready, table_with
 
 _TEXTS_AT_ONCE = 10_000
 
@@ -191,7 +191,16 @@ class ContentModel(Measure):
     def _column(self, texts: Texts) -> Texts:
         """Candidates may come as a table with the history's text column."""
         self._check_fitted()
-        return texts[self.text_] if self.text_ in getattr(texts, "columns", ()) else texts
+        names = list(texts) if isinstance(texts, Mapping) else list(getattr(texts, "columns", ()))
+        if len(names) > 1 and self.text_ not in names:
+            raise TextimateError(
+                f'The candidates have no column "{self.text_}". {suggest(self.text_, names)}'
+            )
+        return texts[self.text_] if self.text_ in names else texts
+
+    def _restored(self) -> None:
+        given = [self.encoder, *named(self.features or ()).values()]
+        self.measures_ = [as_given(measure, given) for measure in self.measures_]
 
     def _score(self, texts: pl.Series) -> pl.DataFrame:
         return self.assess(texts)[0].drop("distance")
