@@ -159,3 +159,9 @@ def test_the_command_explains_bad_options(options, message, cli, survey, tmp_pat
     tx.write(survey, tmp_path / "survey.csv")
     done = cli("topics", tmp_path / "survey.csv", "--text", "my text", "--out", tmp_path / "out", *options)
     assert done.code == 2 and message in done.err and not (tmp_path / "out").exists()
+
+
+def test_a_structural_model_names_the_users_own_column_where_a_date_is_missing(survey):
+    gappy = survey.with_columns(survey["date"].clone().scatter(4, None))
+    with pytest.raises(tx.TextimateError, match='"date" is missing in 1 row, the first being row 5'):
+        tx.topics(gappy, text="my text", k=2, time="date", model=tx.STM())

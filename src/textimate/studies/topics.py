@@ -15,6 +15,7 @@ from textimate.core.frames import Frame, as_frame, as_texts, column, to_pandas
 from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section
 from textimate.measures.topics.corpus import Corpus
+from textimate.measures.topics.covariates import refuse_missing
 from textimate.measures.topics.lda import LDA
 from textimate.measures.topics.model import TopicModel
 from textimate.measures.topics.reading import TopicSummary, summarize
@@ -132,10 +133,11 @@ def topics(
             )
         corpus = Corpus(model.counts(texts), model.vocabulary_, model.terms_, texts)
     else:
+        corpus = model.corpus(texts)
         if isinstance(model, STM):
+            refuse_missing(table, [name for name in (by, time) if name], corpus.filled)
             model, table = with_breakdown(model, table, parts, time)
             given = {"data": table}
-        corpus = model.corpus(texts)
         k = model.k if k is None else k
         if isinstance(k, Iterable) or (k is None and can_search(corpus)):
             search = search_topics(corpus, k, model=model, **given)
