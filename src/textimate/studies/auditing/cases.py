@@ -126,7 +126,7 @@ def cases_of(
         if (gaps := np.isnan(features[name])).any():
             notice(
                 f'In "{name}", {count_of(int(gaps.any(axis=1).sum()), "case")} lacked a feature, which '
-                f'took its training mean. The one most often missing is "{names[name][gaps.sum(axis=0).argmax()]}".'
+                f'took its training mean. Most often that was "{names[name][gaps.sum(axis=0).argmax()]}".'
             )
     check_width(sum(map(len, names.values())), int(kept.sum()))
     keys = ids.filter(kept).cast(pl.String)
