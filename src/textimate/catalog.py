@@ -79,7 +79,7 @@ def measure_named(name_or_file: str) -> Estimator:
     if not path.is_file():
         hint = suggest(name_or_file, READY_MEASURES)
         raise TextimateError(f'"{name_or_file}" is neither a file nor the name of a measure. {hint}')
-    if zipfile.is_zipfile(path) and path.suffix.lower() != ".xlsx":
+    if path.suffix.lower() == ".tx" or (zipfile.is_zipfile(path) and path.suffix.lower() != ".xlsx"):
         return load(path)
     return class_named("Dictionary").from_file(path)
 

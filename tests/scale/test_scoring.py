@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import polars as pl
@@ -170,3 +171,33 @@ def test_files_whose_columns_differ_in_type_make_one_stata_file(tmp_path):
         tx.write({"t": ["good"], "age": [age]}, tmp_path / f"{name}.parquet")
     tx.score(tmp_path / "*.parquet", text="t", measures=tx.Sentiment(), out=tmp_path / "out.dta")
     assert tx.read(tmp_path / "out.dta")["age"].to_list() == [30, 30.5]
+
+
+def test_a_remote_measure_runs_on_the_calling_thread_and_never_on_a_cluster(survey):
+    caller = threading.current_thread()
+
+    class Remote:
+        def get_params(self):
+            return {"base_url": "http://127.0.0.1/v1"}
+
+        def transform(self, texts):
+            return [threading.current_thread() is caller] * len(texts)
+
+    job = {"text": "answer", "measures": Remote(), "out": survey.with_name("out.csv"), "batch_rows": 400}
+    tx.score(survey, **job)
+    assert tx.read(job["out"])["remote"].all()
+    with pytest.raises(tx.TextimateError, match="whole budget"):
+        tx.score(survey, scheduler="tcp://127.0.0.1:1", **job)
+
+
+def test_a_damaged_measure_is_not_taken_for_a_word_list(survey, cli):
+    survey.with_name("m.tx").write_text("good\nbad\n")
+    options = [
+        "--text",
+        "answer",
+        "--measure",
+        survey.with_name("m.tx"),
+        "--out",
+        survey.with_name("out.csv"),
+    ]
+    assert "damaged" in cli("score", survey, *options).err

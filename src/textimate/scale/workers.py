@@ -30,6 +30,11 @@ class Task:
     fingerprints: Mapping[str, str | None]
     """By measure. They go into the table, so that scores from different runs are never mixed unawares."""
 
+    @property
+    def is_remote(self) -> bool:
+        settings = (getattr(measure, "get_params", dict)() for measure in self.measures.values())
+        return any(name.endswith("base_url") and value for one in settings for name, value in one.items())
+
     def __call__(self, texts: pl.Series) -> Scored:
         with collected_notices() as notices:
             scores = measure_columns(self.measures, texts, self.taken)
@@ -50,6 +55,15 @@ class Workers:
 @contextmanager
 def local_workers(task: Task) -> Iterator[Workers]:
     """A measure spreads its own work over the cores; batches side by side fill the gaps in between."""
+    if task.is_remote:  # On this thread, so that an interruption stops the sending at once.
+
+        def now(texts: pl.Series) -> Future[Scored]:
+            future: Future[Scored] = Future()
+            future.set_result(task(texts))
+            return future
+
+        yield Workers(now, lambda: 1)
+        return
     threads = min(cores(), _MOST_LOCAL_BATCHES)
     pool = ThreadPoolExecutor(threads)
     try:
@@ -61,6 +75,11 @@ def local_workers(task: Task) -> Iterator[Workers]:
 @contextmanager
 def dask_workers(task: Task, scheduler: str) -> Iterator[Workers]:
     """Workers get the measures once and then only texts, so they need no access to the files."""
+    if task.is_remote:
+        raise TextimateError(
+            "A measure that calls a server gains nothing from a cluster, where each worker would spend the "
+            "whole budget. Drop the scheduler, and raise the concurrency in tx.Limits."
+        )
     distributed = import_extra("distributed", "dask")
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
