@@ -134,6 +134,9 @@ def test_fundamentals_are_partialled_out():
     assert track(data, fundamentals=["price"]).slopes["estimate"][0] == pytest.approx(
         found.slopes["estimate"][0]
     )
+    shifted = data.with_columns(y=2 * pl.col("price") + (pl.col("brand") == "a") + (pl.col("day") == 0))
+    rest = track(shifted, by="brand", fundamentals=["price"]).table["unexplained"].to_numpy()
+    assert rest[:40] == pytest.approx(rest[40:]) and rest.argmax() % 40 == 0
 
 
 def test_weights_remove_a_drift_in_who_writes():

@@ -14,6 +14,7 @@ from textimate.core.contract import provenance
 from textimate.core.disk import PathLike
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, Frame, Texts, as_frame, as_texts, column
+from textimate.core.labels import tidy_labels
 from textimate.core.notices import count_of, notice
 from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section
@@ -153,7 +154,9 @@ def pruned_dictionary(sheet: PathLike | Frame, **settings: Any) -> Dictionary:
     if len(unclear := (term.is_not_null() & (keep.is_null() | category.is_null())).arg_true()):
         raise TextimateError(f'"{term[unclear[0]]}" needs a category, and yes or no under keep.')
     reason = as_texts(table["reason"] if "reason" in table.columns else [None] * table.height)
-    record = pl.DataFrame({"category": category, "pattern": term, "keep": keep, "reason": reason})
+    record = pl.DataFrame(
+        {"category": tidy_labels(category), "pattern": term, "keep": keep, "reason": reason}
+    )
     record = record.drop_nulls("pattern").unique(["category", "pattern"], keep="last", maintain_order=True)
     if path and (offered := path.with_name(OFFERED)).exists():
         deleted = read(offered).select(

@@ -180,7 +180,8 @@ class Aspects(Measure):
         unnamed = (wanted[rows] >= 0) & ~np.isin(rows, clauses.rows_of(found))
         every, rows = every[unnamed], rows[unnamed]
         said = Encoder().transform(clauses.passages(every.starts, every.ends))
-        order = np.lexsort((-np.einsum("ij,ij->i", said, Encoder().transform(aspects.gather(rows))), rows))
+        asked = Encoder().transform("What about the " + aspects.gather(rows) + "?")
+        order = np.lexsort((-np.einsum("ij,ij->i", said, asked), rows))
         closest = every[order[np.unique(rows[order], return_index=True)[1]]]
         written = pl.concat(
             [clauses.passages(found.starts, found.ends), aspects.gather(clauses.rows_of(closest))]

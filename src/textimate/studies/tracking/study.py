@@ -16,6 +16,7 @@ from textimate.core.errors import TextimateError
 from textimate.core.frames import Frame, as_frame, as_texts, column
 from textimate.core.notices import notice
 from textimate.core.results import keeps_frame_kind
+from textimate.core.sections import format_cell
 from textimate.files.numbers import as_numbers
 from textimate.measures.dictionary import Dictionary
 from textimate.measures.query import Query
@@ -203,4 +204,6 @@ def _effects(
         raise TextimateError(
             "No group has texts on both sides of the event, in periods that it shares with the control."
         )
-    return Effects(str(event.date), control, pl.concat(found), events.leads_and_lags(rows[0], control))
+    return Effects(
+        format_cell(event.date), control, pl.concat(found), events.leads_and_lags(rows[0], control)
+    )

@@ -161,7 +161,8 @@ def with_residuals(table: pl.DataFrame, fundamentals: pl.DataFrame) -> tuple[pl.
     for caution in fit.cautions:
         notice(f"Fundamentals: {caution}".replace('"step"', "The series"))
     explained = cells[list(plain.values())].to_numpy() @ np.nan_to_num(fit.estimates.values)
-    rest = (pl.col("estimate") - pl.Series(explained)).fill_nan(None)
+    table = table.with_columns(unexplained=(table["estimate"] - pl.Series(explained)).fill_nan(None))
+    rest = pl.col("unexplained")
     slopes = (
         fit.tidy()
         .with_columns(term=pl.Series(names))
