@@ -55,7 +55,7 @@ class FaceValidity(Result):
                 "Face validity",
                 f"The writers' own emojis had a median rank of {self.median_rank:g} "
                 f"among the 151 predicted from their words, where chance gives {CHANCE}. "
-                f"{self.top_five:.0%} were in the top five.",
+                f"The top five held {self.top_five:.0%} of them.",
                 charts=[self._chart],
                 tables={"Rank of each emoji": self.by_emoji},
                 cautions=[caution for caution, applies in cautions.items() if applies],

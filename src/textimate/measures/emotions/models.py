@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -25,6 +24,19 @@ WEIGHT_OF_WORDS = 2.0
 """A text's words weigh as much as this many emojis of full strength."""
 _LANGUAGE_SAMPLE = 300
 
+Part = TypeVar("Part")
+
+
+class _once(Generic[Part]):
+    """`cached_property` without the lock that Python 3.11 shares among instances, which stalls threads."""
+
+    def __init__(self, compute: Callable[[Any], Part]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: object, owner: type) -> Part:
+        part = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return part
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -33,17 +45,17 @@ class Reading:
     stage_one: EmojiNetwork | FastText
     texts: pl.Series
 
-    @cached_property
+    @_once
     def wording(self) -> Wording:
         return wording_of(self.texts)
 
-    @cached_property
+    @_once
     def features(self) -> Array:
         if isinstance(self.stage_one, FastText):
             return self.stage_one.features(self.texts)
         return self.stage_one.features(self.wording.words)
 
-    @cached_property
+    @_once
     def emoji_scores(self) -> Array:
         """Predicted from the words alone."""
         return self.stage_one.emoji_scores(self.features)
