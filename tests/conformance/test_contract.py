@@ -168,3 +168,15 @@ def test_a_bare_string_and_an_oversized_text_are_refused(example):
         example.fitted.transform("one text")
     with pytest.raises(tx.TextimateError, match="10 MB"):
         example.fitted.transform(["a " * 5_000_001])
+
+
+@pytest.mark.parametrize(
+    "file", sorted(Path(__file__).parent.glob("format_*/*.tx")), ids=lambda file: file.stem
+)
+def test_files_saved_by_earlier_releases_still_give_their_scores(file):
+    """These files stay as they are. A new format adds a folder, and a migration for the old ones."""
+    for given in EXAMPLES[file.stem](TRAINING):
+        loaded = tx.load(file)
+        given.get("reconnect", lambda _: None)(loaded)
+        scores = rows(loaded.transform(TEXTS[:4]))[:, :12]
+        assert_same(scores, pl.read_json(file.with_suffix(".json"), schema=scores.schema), 1e-3)

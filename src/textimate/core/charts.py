@@ -120,8 +120,8 @@ def bar_chart(labels: Sequence[object], values: Sequence[float], axis: str) -> F
 def trend_chart(table: pl.DataFrame, axis: str, *, time: str = "period", by: str | None = None) -> Figure:
     """`estimate` over time with a band from `low` to `high`. A null breaks the line."""
     parts = table.partition_by(by, maintain_order=True) if by else [table]
-    across = 1 if len(parts) <= 3 else 3
-    down = -(-len(parts) // 3)
+    across = {1: 1, 2: 1, 3: 1, 4: 2}.get(len(parts), 3)
+    down = -(-len(parts) // across) if across > 1 else 1
     with chart(height=3.4 if across == 1 else 0.6 + 1.7 * down) as figure:
         panels = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
         for number, part in enumerate(parts):
@@ -134,7 +134,9 @@ def trend_chart(table: pl.DataFrame, axis: str, *, time: str = "period", by: str
             if across > 1:
                 axes.set_title(name[:30])
                 axes.locator_params(axis="y", nbins=4)
-                axes.tick_params(axis="x", labelrotation=45, labelsize=8)
+                axes.tick_params(
+                    axis="x", labelrotation=45, labelsize=8, labelbottom=number + across >= len(parts)
+                )
         _fit_to_estimates(panels[0], table)
         for unused in panels[len(parts) :]:
             unused.set_visible(False)

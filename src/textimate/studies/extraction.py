@@ -210,13 +210,7 @@ def _corrected(
     terms = {
         name: new if new.isidentifier() and not iskeyword(new) else f"`{new}`" for name, new in plain.items()
     }
-    groups = (
-        "1"
-        if by is None
-        else f"0 + {terms[by]}"
-        if table[plain[by]].dtype == pl.String
-        else f"0 + C({terms[by]})"
-    )
+    groups = "1" if by is None else f"0 + C({terms[by]})"
     formula = f"{terms[codes]} ~ {groups}"
     return regress(formula, table, predicted={plain[codes]: score}, **design)
 
