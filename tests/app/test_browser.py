@@ -202,3 +202,40 @@ def test_two_coders_code_through_a_kill_and_reach_the_corrected_estimate(app, vi
     expect(report_of(owner).locator("main")).to_contain_text(
         f"is {format_cell(fit.table['estimate'][1])} (95%"
     )
+
+
+def test_labels_scales_notes_and_skips_need_only_the_keyboard(app, visit):
+    codes = {"tone": "calm, angry", "warmth": "1..5", "heat": "0..100"}
+    design = {"file": app.api("POST", "example")["id"], "text": "answer", "wave": {"n": 2, "coders": ["Cy"]}}
+    codebook = [{"name": name, "labels": labels} for name, labels in codes.items()]
+    coding = app.api("POST", "codings", design | {"codebook": codebook})
+    page = visit(f"{app.origin}/code?token={coding['coders'][0]['token']}")
+    keys = ("\t\t\t\tsure 1\n2", "4", "72.5\n", "s", "s", "s")
+    for name, typed in zip([*codes, *codes], keys, strict=True):
+        expect(page.get_by_role("heading", name=name)).to_be_visible()
+        for key in typed:
+            page.keyboard.press({"\t": "Tab", "\n": "Enter"}.get(key, key))
+    expect(page.get_by_text("All done")).to_be_visible()
+    coded = pl.read_csv(
+        app.ask("GET", f"/api/codings/{coding['id']}/table", ending="csv").content, infer_schema_length=None
+    )
+    assert coded.drop_nulls("tone")["tone", "warmth_coder_Cy", "heat"].rows() == [("angry", 4, 72.5)]
+    assert app.api("GET", f"codings/{coding['id']}/agreement")["remarks"][0][1:] == ["Cy", "sure 1"]
+
+
+def test_a_dragged_file_and_an_added_dictionary_reach_the_form(app, visit):
+    page = visit(f"{app.address}#/files")
+    dragged = page.evaluate_handle(
+        r"""() => {
+            const dragged = new DataTransfer();
+            dragged.items.add(new File(["day,said\n2024-01-01,so slow today\n"], "dragged.csv"));
+            return dragged;
+        }"""
+    )
+    page.get_by_text("Drop a file here").dispatch_event("drop", {"dataTransfer": dragged})
+    click(page, "Tracking", "link")
+    page.get_by_text("More settings").click()
+    words = {"name": "pace.csv", "mimeType": "text/csv", "buffer": b"category,word\npace,slow\n"}
+    page.get_by_label("Add a measure").set_input_files(words)
+    expect(page.get_by_label("Measure", exact=True).locator("option:checked")).to_have_text("pace.csv")
+    expect(page.get_by_label("Dates")).to_have_value("day")

@@ -100,3 +100,10 @@ def test_guesses_prefer_answers_to_ids_and_never_invent_an_arm():
     )
     guesses = preview(table, {})["guesses"]
     assert (guesses["text"], guesses["by"], guesses["arm"]) == ("said", "brand", None)
+
+
+def test_a_message_calls_options_what_the_form_calls_them():
+    message = 'Say which to use, as human={"angry": COLUMN} or --human angry=COLUMN.'
+    assert tasks.with_labels(message, tasks.TASKS["validate"]) == (
+        'Say which to use, under "Which of its scores".'
+    )

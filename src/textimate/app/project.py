@@ -65,7 +65,7 @@ class Project:
                 db.execute("PRAGMA synchronous = FULL")
                 with db:
                     yield db
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OverflowError) as error:
             raise TextimateError(f"Cannot use {path}: {error}.") from error
 
     def rows(self, query: str, *values: Any) -> list[Record]:

@@ -211,6 +211,7 @@ def for_a_terminal(words: Sequence[str]) -> str:
 def with_labels(message: str, task: Task) -> str:
     """A command's message, with its options called as the form calls them."""
     labels = {f"--{field.option}": f'"{field.label}"' for field in task.fields}
+    message = re.sub(r"as human=.*=COLUMN", "under --its", message)
     message = re.sub(r"\w+= \(on the command line, (--[\w-]+)\)", r"\1", message)
     return re.sub(r"'?(--[\w-]+)'?", lambda option: labels.get(option[1], option[0]), message)
 
