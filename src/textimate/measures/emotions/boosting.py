@@ -58,7 +58,7 @@ def boosted(examples: Examples, ratings: Array, seed: int) -> Boosted:
     splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
 
     def trial(settings: dict[str, int]) -> tuple[float, dict[str, int], Any]:
-        stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        stopping = lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=1e-6)
         run = lightgbm.cv(
             fixed | settings, data, _MOST_TREES, splits, callbacks=[stopping], return_cvbooster=True
         )
