@@ -48,3 +48,12 @@ def test_near_matches_a_plain_loop():
 def test_a_malformed_query_is_refused(query):
     with pytest.raises(tx.TextimateError, match="Cannot read the query"):
         tx.Query(query).transform(["a b"])
+
+
+@pytest.mark.parametrize(
+    "query", ["tax & cut", "tax|levy", "tax -cut", "tax, levy", "tax w/5 cut", "'tax cut'", ["tax"], {}]
+)
+def test_the_syntax_of_other_search_tools_is_refused_rather_than_matching_nothing(query):
+    with pytest.raises(tx.TextimateError, match=r"AND, OR, NOT|one query"):
+        tx.Query(query).transform(["tax cut"])
+    assert tx.Query('"tax & cut" OR 1,000').transform(["tax & cut", "1,000"])["match"].to_list() == [1, 1]

@@ -204,3 +204,97 @@ def test_the_command_flags_a_bad_day_and_says_what_it_was_about(cli, tmp_path):
     assert "most unusual day was 2024-01-13: sentiment for b" in run.out and "relative to a" in run.out
     assert "outage" in tx.read(tmp_path / "o/tables/the_strongest_alerts.csv")["words"][0]
     assert tx.read(tmp_path / "o/panel.csv").height == 40
+
+
+def test_a_date_kept_as_its_midnight_stays_on_its_day_in_any_zone():
+    data = {"t": ["x"] * 2, "date": [dt.datetime(2024, 3, 1), dt.datetime(2024, 3, 2)], "y": [1.0, 2]}
+    assert track(data, zone="America/New_York").table["period"][0] == dt.date(2024, 3, 1)
+    with pytest.raises(tx.TextimateError, match="no time zone"):
+        track(data, zone="Eastern Time")
+
+
+def test_an_event_is_placed_on_the_clock_of_the_texts():
+    data = series(days=6, each=3)
+    lags = track(data, event=START + 2).effects.leads_and_lags["lag"]
+    assert lags.to_list() == [-2, -1, 0, 1, 2, 3]
+    with pytest.warns(tx.TextimateWarning, match="whole day of the event counts as before"):
+        track(data, event="2024-01-03 09:00")
+    with pytest.raises(tx.TextimateError, match="names a time zone"):
+        track(data, event="2024-01-03T09:00-05:00")
+    # That midnight never came in Sao Paulo.
+    data = {"t": ["x"] * 4, "date": [f"2018-11-0{day}T15:00Z" for day in "3344"], "y": [1.0, 2, 4, 5]}
+    assert track(data, zone="America/Sao_Paulo", event="2018-11-04").effects.table["estimate"][0] == 3
+
+
+def test_a_shift_in_the_volumes_of_the_controls_is_no_effect():
+    rows = [
+        ("x", START + day, brand, level + n % 2)
+        for day in range(8)
+        for brand, level, count in (
+            ("a", 0, 4),
+            ("b", 5, 20 if day > 3 else 2),
+            ("c", -5, 4),
+            ("d", 9, 4 * (day > 3)),
+        )
+        for n in range(count)
+    ]
+    data = dict(zip(("t", "date", "brand", "y"), map(np.array, zip(*rows, strict=True)), strict=True))
+    effects = track(data, by="brand", event=tx.Event("2024-01-05", control=["b", "c", "d"])).effects
+    assert [*effects.table["estimate"], *effects.leads_and_lags["estimate"]] == pytest.approx([0] * 9)
+
+
+def test_one_period_after_an_event_varies_as_much_as_those_before():
+    from textimate.studies.tracking.events import changes
+
+    covered = 0
+    for seed in range(40):
+        rows = series(seed, days=13, each=100, shock=0.5).filter(brand="a")
+        rows = rows.select(text=0, moment=0, weight=1.0, group="brand", lag=pl.col("day") - 12, value="y")
+        covered += changes(rows, [])["p_value"][0] > 0.05
+    assert covered >= 36
+
+
+def test_weights_remove_a_change_in_who_writes_in_mid_period():
+    old = np.tile([1, 0, 0, 0], 28) ^ (np.arange(112) >= 40)
+    data = {"t": ["x"] * 112, "date": START + np.arange(112) // 4, "old": old, "y": old * 1.0}
+    found = track(data, period="week", event="2024-01-11", weights={"old": {0: 0.5, 1: 0.5}})
+    assert found.effects.table["estimate"][0] == pytest.approx(0, abs=1e-6)
+
+
+def test_scores_stay_scores_as_text_and_under_the_name_status():
+    data = {"t": ["vip", "plain", "plain"], "date": ["2024-01-01"] * 3, "y": ["1", "4", "NA"]}
+    assert track(data).table["score", "estimate"].rows() == [("y", 2.5)]
+    words = tx.Dictionary({"status": ["vip"], "other": ["plain"]})
+    assert track(data, measure=words).table["score"].to_list() == ["status", "other"]
+
+
+def test_closed_weekends_raise_no_more_alerts_on_weekdays():
+    from textimate.studies.tracking.unusual import _volume_surprises
+
+    chance = np.random.default_rng(0)
+    counts = chance.poisson(200 * np.exp(chance.normal(0, 0.3, 28_000))) * (np.arange(28_000) % 7 < 5)
+    p_values = _volume_surprises(counts.astype(float), True)[1]
+    assert (p_values[counts > 0] < 0.01).mean() < 0.011
+
+
+def test_waves_may_come_as_text():
+    data = {"t": ["x"] * 4, "date": ["9", "9", "10", "10"], "y": [1.0, 2, 4, 5]}
+    effect = track(data, event=tx.Event("10", control=None)).effects.table.row(0, named=True)
+    # Welch's test of two texts against two, whose t has 2 degrees of freedom.
+    assert (effect["estimate"], effect["high"]) == pytest.approx((3, 3 + 4.3027 * 0.5**0.5), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"text": "day", "measure": None}, "holds no words"),
+        ({"measure": tx.Sentiment}, "not a measure"),
+        ({"event": ""}, "needs a date"),
+        ({"fundamentals": {"date": ["2020-01-01"], "price": [1.0]}}, "No period with texts"),
+        ({"by": "brand", "weights": "nothing"}, "no text a weight"),
+        ({"weights": {"variable": ["brand"] * 3, "level": [*"aba"], "share": [1, 2, 3]}}, "twice"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_cause(options, cause):
+    with pytest.raises(tx.TextimateError, match=cause):
+        track(series(days=3, each=2).with_columns(nothing=0), **options)

@@ -19,6 +19,8 @@ from textimate.text.tokenizer import Tokenizer
 
 NEAR_WORDS = 10
 _PIECE = re.compile(r'"[^"]*"|[()"]|[^\s()"]+')
+_FOREIGN = re.compile(r"(?i)&+|\|+|[-+!']\w.*|.*[,;|].*(?<!\d)|(?:w|pre)/\d+|(?:adj|o?near)/?\d+")
+"""Other search tools' operators, which would pass for a phrase that no text holds."""
 _OPERATOR = re.compile(r"AND|OR|NOT|NEAR(?:/\d+)?|[()]")
 
 
@@ -43,7 +45,12 @@ class Query(Measure):
         )
 
     def _named(self) -> Mapping[str, str]:
-        return {"match": self.queries} if isinstance(self.queries, str) else self.queries
+        named = {"match": self.queries} if isinstance(self.queries, str) else self.queries
+        if not (isinstance(named, Mapping) and named and all(isinstance(one, str) for one in named.values())):
+            raise TextimateError(
+                'Give one query as a text, or several by name, as in {"tax": "tax* OR levy"}.'
+            )
+        return named
 
     def _score(self, texts: pl.Series) -> pl.DataFrame:
         terms: list[str] = []
@@ -100,6 +107,8 @@ class _Parser:
             words.append(word := self.pieces.pop(0))
             if re.fullmatch(r'(?i)and|or|not|near(/.*)?|".*', word):
                 self.refuse(f"operators go in capitals, and a phrase with {word} goes between two quotes")
+            if _FOREIGN.fullmatch(word):
+                self.refuse(f"write AND, OR, NOT or NEAR/5, or put a phrase with {word} between two quotes")
         self.terms.append(" ".join(words) or self.refuse("a word is missing"))
         return len(self.terms) - 1
 

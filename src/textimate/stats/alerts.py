@@ -25,10 +25,10 @@ def surprises(
     if len(known) <= FEWEST_OTHERS:
         return expected, p_values
     usual = np.zeros(len(known))
-    if weekly and np.bincount(known % 7, minlength=7).min() >= _WEEKS_FOR_WEEKDAYS:
-        usual = np.array([np.sort(values[known[known % 7 == day]])[1:-1].mean() for day in range(7)])[
-            known % 7
-        ]
+    days, weeks = np.unique(known % 7, return_counts=True)
+    if weekly and weeks.min() >= _WEEKS_FOR_WEEKDAYS:
+        for day in days:
+            usual[known % 7 == day] = np.sort(values[known[known % 7 == day]])[1:-1].mean()
     level, variance, size = values[known] - usual, variances[known], min(WINDOW, len(known) - 1)
     own = np.arange(len(known))[:, None]
     others = (own - size // 2).clip(0, len(known) - 1 - size) + np.arange(size)

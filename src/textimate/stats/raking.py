@@ -62,6 +62,8 @@ def _by_variable(population: Population) -> dict[str, Mapping[Any, float]]:
         for name, level, share in zip(
             *(column(table, name, "the population") for name in ("variable", "level", "share")), strict=True
         ):
+            if level in found.get(name, {}):
+                raise TextimateError(f'The population lists "{level}" of "{name}" twice. Add its shares up.')
             found[name] = {**found.get(name, {}), level: share}
     if not found:
         raise TextimateError('The population needs shares, as in {"age": {"young": 0.4, "old": 0.6}}.')

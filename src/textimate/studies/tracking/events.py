@@ -49,10 +49,18 @@ class Level:
     df: float
     own: float
     """The treated texts' mean alone."""
+    periods: int
+    excess: float | None = None
+    """The variance of one period beyond its sampling error. A lone block cannot show it."""
 
     def less(self, other: Level) -> tuple[float, float, float]:
         """The difference, its standard error, and Welch's degrees of freedom."""
         total = self.variance + other.variance
+        for lone, many in ((self, other), (other, self)):
+            if lone.excess is None and many.excess is not None:
+                # A side too short to show its own ups and downs is given those of the other.
+                total += many.excess / lone.periods
+                return self.mean - other.mean, total**0.5 or np.nan, min(lone.df, many.df)
         slack = self.variance**2 / self.df + other.variance**2 / other.df
         return self.mean - other.mean, total**0.5 if total else np.nan, total**2 / slack if slack else np.inf
 
@@ -68,20 +76,18 @@ def lags(line: Timeline, event: Event) -> pl.Series:
             )
         found = moments.rank("dense").cast(pl.Int64) - (moments.unique() < date[0]).sum() - 1
     else:
-        date, zone = as_dates(pl.Series("event", [event.date])), getattr(moments.dtype, "time_zone", None)
-        if getattr(date.dtype, "time_zone", None) and zone:
-            date = date.dt.convert_time_zone(zone)
-        else:
-            date = date.cast(pl.Datetime).dt.replace_time_zone(
-                zone, ambiguous="earliest", non_existent="null"
-            )
+        zone = getattr(moments.dtype, "time_zone", None)
+        date = _start(line, event, zone)
         offsets = pl.Series([f"{step}{_STEPS[line.unit]}" for step in range(-reach, reach + 1)])
         # Days and longer follow the wall clock, and hours the sun.
         clock = zone if line.unit == "hour" else None
-        date, moments = (
-            one if clock else one.dt.replace_time_zone(None)
-            for one in (date, moments if zone else moments.cast(pl.Datetime))
-        )
+        if not clock:
+            date = date.dt.replace_time_zone(None)
+            moments = moments.dt.replace_time_zone(None) if zone else moments.cast(pl.Datetime)
+        elif getattr(date.dtype, "time_zone", None) is None:
+            date = date.dt.replace_time_zone(clock, ambiguous="earliest", non_existent="null")
+        if date.has_nulls():
+            raise TextimateError(f'The clock never showed "{event.date}". Give the moment of the event.')
         bounds = date.new_from_index(0, len(offsets)).dt.offset_by(offsets).dt.epoch("us")
         found = bounds.search_sorted(moments.dt.epoch("us"), side="right").cast(pl.Int64) - reach - 1
     if (found < 0).all() or (found >= 0).all():
@@ -92,11 +98,37 @@ def lags(line: Timeline, event: Event) -> pl.Series:
     return found.alias("lag")
 
 
+def _start(line: Timeline, event: Event, zone: str | None) -> pl.Series:
+    """The event as one date-time: in `zone` if it names its own, and otherwise on the wall clock."""
+    given = str(event.date) if isinstance(event.date, np.datetime64) else event.date
+    date = as_dates(pl.Series("event", [given]))
+    if date.has_nulls():
+        raise TextimateError("The event needs a date, such as 2024-03-01.")
+    if getattr(date.dtype, "time_zone", None):
+        if zone is None:
+            raise TextimateError(
+                f'The event names a time zone, but "{line.time}" does not. Give it by that column\'s clock.'
+            )
+        return date.dt.convert_time_zone(zone)
+    date, moments = date.cast(pl.Datetime), line.rows["moment"]
+    for unit in ("year", "quarter", "month", "day"):
+        step = f"1{_STEPS[unit]}"
+        if not zone and (moments.dt.truncate(step) == moments).all():
+            if (start := date.dt.truncate(step)[0]) != date[0]:
+                notice(
+                    f'"{line.time}" gives only the {unit}, so the whole {unit} of the event counts as before '
+                    f"it. To count it as after, give the event as {start:%Y-%m-%d}."
+                )
+            break
+    return date
+
+
 def controls(line: Timeline, event: Event) -> list[str]:
     known = {label_key(name): name for name in line.grid["group"].unique().sort()}
     given = [
         label_key(str(name))
         for name in (event.control if isinstance(event.control, list | tuple) else [event.control])
+        if name is not None
     ]
     if given and not line.by:
         raise TextimateError("A control group needs the column of groups: give by.")
@@ -134,9 +166,9 @@ def changes(rows: pl.DataFrame, control: list[str], scores: Sequence[str] = ()) 
         )
         tests = [after.less(before), second.less(first) if first and second else (np.nan,) * 3]
         table = estimate_table([group] * 2, *np.array(tests).T)
-        if np.inf in (before.df, after.df):
+        if before.excess is None and after.excess is None:
             notice(
-                f'"{group}" has one block of periods on a side of the event, so its interval ignores '
+                f'"{group}" has one block of periods on each side of the event, so its interval ignores '
                 "ordinary ups and downs."
             )
         found.append(
@@ -151,7 +183,10 @@ def leads_and_lags(rows: pl.DataFrame, control: list[str]) -> pl.DataFrame:
     for group, pair in _pairs(rows, control):
         baseline = _level(pair.filter(pl.col("lag") < 0), control, ())
         if baseline is not None:
-            gaps = _gaps(group_means(pair, "value", ["lag", "treated"], weights="weight"), "lag", control)
+            means = group_means(
+                _balanced(pair, "lag", control), "value", ["lag", "treated"], weights="weight"
+            )
+            gaps = _gaps(means, "lag", control)
             earlier = gaps.filter(pl.col("lag") < 0)
             extra = earlier.select(
                 (pl.col("gap").var() - pl.col("variance").mean()).clip(0).fill_null(0)
@@ -170,16 +205,29 @@ def leads_and_lags(rows: pl.DataFrame, control: list[str]) -> pl.DataFrame:
 def _pairs(rows: pl.DataFrame, control: list[str]) -> list[tuple[str, pl.DataFrame]]:
     """Each group's rows with those of the control, in the periods where both have texts."""
     group, rows = pl.col("group"), rows.drop("text", "moment").filter(pl.col("weight") > 0)
+    sides = rows.group_by("group").agg(sides=(pl.col("lag") < 0).n_unique())
+    lasting = [name for name in control if name in sides.filter(sides=2)["group"].to_list()]
+    if lasting and (lost := [name for name in control if name not in lasting]):
+        notice(f"These controls lack texts on one side of the event, and were left out: {', '.join(lost)}.")
+    rows = rows.with_columns(usual=pl.col("weight").sum().over("group"))
     return [
         (
             name,
-            rows.filter(group.is_in([name, *control]))
+            rows.filter(group.is_in([name, *lasting]))
             .with_columns(treated=group == name)
             .filter(pl.col("treated").n_unique().over("lag") == 1 + bool(control)),
         )
         for name in rows["group"].unique().sort()
         if name not in control
     ]
+
+
+def _balanced(rows: pl.DataFrame, key: str, control: list[str]) -> pl.DataFrame:
+    """Each control keeps its usual share, or a shift in their volumes would pass for a change."""
+    if len(control) < 2:
+        return rows
+    weight = pl.col("weight")
+    return rows.with_columns(weight=weight * pl.col("usual") / weight.sum().over(key, "group"))
 
 
 def _gaps(means: pl.DataFrame, key: str, control: list[str]) -> pl.DataFrame:
@@ -210,7 +258,13 @@ def _level(rows: pl.DataFrame, control: list[str], scores: Sequence[str]) -> Lev
     chances = "probability" if "probability" in rows.columns else None
     measured = Measured(rows[list(scores)], chances) if scores else None
     gaps = _gaps(
-        group_means(rows, "value", ["block", "treated"], weights="weight", measured=measured),
+        group_means(
+            _balanced(rows, "block", control),
+            "value",
+            ["block", "treated"],
+            weights="weight",
+            measured=measured,
+        ),
         "block",
         control,
     )
@@ -220,6 +274,7 @@ def _level(rows: pl.DataFrame, control: list[str], scores: Sequence[str]) -> Lev
     shares = size / size.sum()
     mean, sampling = shares @ gap, shares**2 @ variance
     if len(gap) == 1:
-        return Level(mean, sampling, np.inf, shares @ own)
+        return Level(mean, sampling, fewest.to_numpy().min() - 1, shares @ own, periods)
     between = (shares**2 / (1 - shares)) @ (gap - mean) ** 2
-    return Level(mean, max(between, sampling), max(1 / (shares @ shares) - 1, 1), shares @ own)
+    df, excess = max(1 / (shares @ shares) - 1, 1), max(between - sampling, 0) * periods
+    return Level(mean, max(between, sampling), df, shares @ own, periods, excess)

@@ -14,14 +14,18 @@ from textimate.core.contract import Estimator, Transformer, provenance, scores_o
 from textimate.core.crossfit import CrossFitted
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Frame, as_frame, as_texts, column
-from textimate.core.notices import notice
+from textimate.core.labels import tidy_labels
+from textimate.core.notices import count_of, notice
 from textimate.core.results import keeps_frame_kind
 from textimate.core.sections import format_cell
 from textimate.files.numbers import as_numbers
 from textimate.measures.dictionary import Dictionary
 from textimate.measures.query import Query
 from textimate.measures.sentiment import Sentiment
+from textimate.scale.columns import named, texts_in
+from textimate.stats.groups import crossed
 from textimate.stats.means import group_means
+from textimate.stats.numerals import spells_numbers
 from textimate.stats.raking import Population, population_weights
 from textimate.stats.regression.measured import human_codes
 from textimate.stats.regression.sample import checked_weights
@@ -31,13 +35,13 @@ from textimate.studies.tracking import events, unusual
 from textimate.studies.tracking.events import Event
 from textimate.studies.tracking.result import Effects, Tracking
 from textimate.studies.tracking.timeline import (
-    CELL,
     Timeline,
     fundamentals_by_cell,
     panel,
     timeline,
     with_index,
     with_residuals,
+    without_status,
 )
 from textimate.text.language import notice_if_not_english
 from textimate.validation.predictions import predictions_of
@@ -72,7 +76,8 @@ def track(
     if not 0 < false_alarms < 0.5:
         raise TextimateError(f"false_alarms is a share between 0 and 0.5, not {false_alarms!r}.")
     table = as_frame(data)
-    line = _weighted(timeline(table, text, time, by, period, zone), table, weights)
+    line = timeline(table, text, time, by, period, zone)
+    line = _weighted(line, table, weights, line.rows["period"])
     measure, scores = _scored(table, text, Sentiment() if measure is None else measure)
 
     panels, slopes = [panel(line, values) for values in scores], None
@@ -87,7 +92,12 @@ def track(
     tested = unusual.tested_periods(line, scores, pl.concat(panels))
     alerts = tested.filter(pl.col("p_value") < false_alarms)
     worded = alerts.head(_WORDED_ALERTS) if alerts.height else tested.head(_WORDED_OTHERWISE)
-    event = Event(event) if isinstance(event, str | datetime.date | int | float) else event
+    effects = None
+    if event is not None:
+        event = event if isinstance(event, Event) else Event(event)
+        # Who writes may change at the event, in mid-period, so each side is weighted on its own.
+        counted = _weighted(line, table, weights, events.lags(line, event))
+        effects = _effects(table, text, counted, measure, scores, event)
     return Tracking(
         panel=pl.concat(panels),
         unit=line.unit,
@@ -97,21 +107,27 @@ def track(
         tested=tested.height,
         false_alarms=false_alarms,
         movers=unusual.movers(line, scores[0]),
-        effects=None if event is None else _effects(table, text, line, measure, scores, event),
+        effects=effects,
         slopes=slopes,
         weighted=weights is not None,
         measure=_provenance(measure),
     )
 
 
-def _weighted(line: Timeline, data: pl.DataFrame, weights: str | Population | None) -> Timeline:
+def _weighted(
+    line: Timeline, data: pl.DataFrame, weights: str | Population | None, periods: pl.Series
+) -> Timeline:
     if weights is None:
         return line
     data = data.filter(line.kept)
     if isinstance(weights, str):
         values = pl.Series(checked_weights(column(data, weights)), nan_to_null=True)
+        if not (values > 0).any():
+            raise TextimateError(f'"{weights}" gives no text a weight above 0.')
+        if values.has_nulls():
+            notice(f'The means leave out {count_of(values.null_count(), "text")} with no "{weights}".')
     else:
-        cells = line.rows.select(pl.struct(CELL).rank("dense")).to_series().alias(" cell")
+        cells = pl.Series(" cell", crossed([line.rows["group"], periods]).codes)
         values = population_weights(data.with_columns(cells), weights, within=[cells.name])
     return replace(line, rows=line.rows.with_columns(weight=values))
 
@@ -122,9 +138,9 @@ def _scored(data: pl.DataFrame, text: str, measure: Any) -> tuple[Any, list[pl.S
         measure = [measure] if isinstance(measure, str) else list(measure)
         if not all(isinstance(name, str) for name in measure):
             raise TextimateError("Give one measure, or the names of columns that hold scores.")
-        scores = pl.DataFrame([_one_instrument(data, name) for name in measure])
+        scores = pl.DataFrame([_one_instrument(data, name) for name in dict.fromkeys(measure)])
     else:
-        texts = as_texts(column(data, text))
+        [measure], texts = named([measure]).values(), texts_in(data, text)
         if (
             isinstance(measure, Estimator)
             and not isinstance(measure, CrossFitted)
@@ -133,7 +149,7 @@ def _scored(data: pl.DataFrame, text: str, measure: Any) -> tuple[Any, list[pl.S
             measure = measure.unfitted().fit(texts)
         if getattr(measure, "english_only", False):
             notice_if_not_english(texts, "this measure's words")
-        scores = scores_of(measure, texts).drop("status", strict=False)
+        scores = without_status(scores_of(measure, texts))
         scores = scores[:, :-1] if isinstance(measure, Dictionary) else scores
     columns = [one for series in scores for one in numeric_columns(series) if one.count()]
     if not 0 < len(columns) <= MAX_SCORES:
@@ -158,7 +174,11 @@ def _one_instrument(data: pl.DataFrame, name: str) -> pl.Series:
             )
     if not marks:
         notice(f'"{name}" has no fingerprint beside it. Make sure that one measure scored every period.')
-    return values if values.dtype != pl.String or values.n_unique() <= 20 else as_numbers(values)
+    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        values = tidy_labels(values)
+        if values.n_unique() > 20 or spells_numbers(values.cast(pl.String)):
+            return as_numbers(values)
+    return values
 
 
 def _provenance(measure: Any) -> dict[str, Any]:

@@ -67,6 +67,11 @@ def timeline(
     return Timeline(rows, kept, grid, parts.period_name, time, by)
 
 
+def without_status(scores: pl.DataFrame) -> pl.DataFrame:
+    """A coder's `status` is no score, but a dictionary's category of that name is."""
+    return scores.drop([one.name for one in scores if one.name == "status" and not one.dtype.is_numeric()])
+
+
 def panel(line: Timeline, values: pl.Series) -> pl.DataFrame:
     """An empty period has a volume and a sum of 0, and no mean."""
     rows = line.with_values(values)
@@ -108,7 +113,14 @@ def with_index(
             f'The index of "{values.name}" leaves out {count_of(flat, "series", "series")} whose share '
             "never varies."
         )
-    index = shares.filter(pl.col("spread") > 0).group_by(CELL).agg(index=(share / pl.col("spread")).mean())
+    shares = shares.filter(pl.col("spread") > 0)
+    is_short = pl.len().over("source", "group") < pl.col("period").n_unique().over("group")
+    if short := shares.filter(is_short)["source"].n_unique():
+        notice(
+            f"The index averages the sources present, and some periods lack {count_of(short, 'source')}. "
+            "It can jump where one enters or leaves."
+        )
+    index = shares.group_by(CELL).agg(index=(share / pl.col("spread")).mean())
     index = index.with_columns(index=100 * pl.col("index") / pl.col("index").mean().over("group"))
     return table.join(index, on=CELL, how="left", maintain_order="left")
 
@@ -152,7 +164,9 @@ def with_residuals(table: pl.DataFrame, fundamentals: pl.DataFrame) -> tuple[pl.
     names = fundamentals.columns[2:]
     plain = {name: f"x{number}" for number, name in enumerate(names)}
     cells = fundamentals.rename(plain).with_columns(table["estimate"], step=pl.col("period").rank("dense"))
-    if (usable := cells.drop_nulls().height) < table["estimate"].count():
+    if not (usable := cells.drop_nulls().height):
+        raise TextimateError("No period with texts has all the fundamentals. Check their dates and groups.")
+    if usable < table["estimate"].count():
         notice(
             f"Only {usable:,} of {table['estimate'].count():,} periods with texts have all the fundamentals."
         )
@@ -173,13 +187,20 @@ def with_residuals(table: pl.DataFrame, fundamentals: pl.DataFrame) -> tuple[pl.
 
 def _moments(times: pl.Series, zone: str | None, naive: str | None = "UTC") -> pl.Series:
     """In `zone`, with times that name no zone taken as `naive`. Small numbers, such as waves, stay."""
+    if times.dtype in (pl.String, pl.Enum, pl.Categorical):
+        waves = (cells := as_texts(times)).str.strip_chars().cast(pl.Int64, strict=False)
+        times = waves if cells.count() == waves.count() and (waves.abs() < 1_000).all() else times
     if times.dtype.is_numeric() and (times.abs() < 1_000).all():
         return times
     moments = as_dates(times).alias(times.name)
-    if zone is None or moments.dtype == pl.Date:
+    if zone is None:
         return moments
     try:
+        pl.Series(dtype=pl.Datetime).dt.replace_time_zone(zone)
         if getattr(moments.dtype, "time_zone", None) is None:
+            # pandas and spreadsheets keep a date as its midnight, which must not slip to the day before.
+            if (moments.dt.truncate("1d") == moments).all():
+                return moments.dt.date()
             moments = moments.dt.replace_time_zone(naive, ambiguous="earliest", non_existent="null")
             if naive != zone:
                 notice(

@@ -69,6 +69,10 @@ def _volume_surprises(volume: Array, weekly: bool) -> tuple[Array, Array]:
     """The first and last periods may be partial: a fall there is no alert, and a deep one no baseline."""
     is_end = np.isin(np.arange(len(volume)), [0, len(volume) - 1])
     whole = np.where(is_end & (volume < np.median(volume) / 2), np.nan, volume)
+    if weekly and len(volume) >= 21:
+        # A weekday that never has a text, as when papers or offices close, would calm the other days.
+        days = np.arange(len(volume)) % 7
+        whole[np.bincount(days, volume)[days] == 0] = np.nan
     expected, p_values = count_surprises(whole, weekly=weekly)
     return expected, np.where(is_end & (volume < expected), np.nan, p_values)
 
