@@ -150,17 +150,20 @@ def brand_map(
     table = as_frame(data)
     groups = breakdown(table, by=by).groups
     rows = pl.DataFrame({"text": as_texts(column(table, text))}).with_columns(
-        group=groups if groups is None else groups.cast(pl.String)
+        group=pl.lit(None, pl.String) if groups is None else groups.cast(pl.String)
     )
     rows = rows.drop_nulls("text").unique(maintain_order=True)
-    entries = _entries(brands, rows["group"].cast(pl.String))
+    entries, rows = _entries(brands, rows)
     names = entries["category"].unique(maintain_order=True)
+    entries = _spellings(entries.drop_nulls())
     if not 2 <= len(names) <= MAX_BRANDS:
         raise TextimateError(
             f"A map needs from 2 to {MAX_BRANDS} brands: give their names, or a column of them."
         )
     named = _mentions(rows, entries, names)
     counts, both = np.asarray(named.sum(axis=0)).ravel(), (named.T @ named).toarray()
+    if not counts.any():
+        raise TextimateError(f'No text in "{text}" names any of the brands. Add the aliases that people use.')
     if (counts == 0).any():
         notice(f"No text names: {', '.join(names.filter(counts == 0))}.")
     similarity, words = _descriptions(rows["text"], named, entries["pattern"])
@@ -193,11 +196,14 @@ def brand_map(
     )
 
 
-def _entries(brands: Any, groups: pl.Series) -> pl.DataFrame:
-    """A brand's own name is always one of its aliases."""
+def _entries(brands: Any, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each brand's aliases, its own name among them; and the rows, with a group's alias as its brand."""
     if isinstance(brands, Mapping):
         brands = {
-            name: [str(name), *([aliases] if isinstance(aliases, str) else aliases)]
+            name: [
+                str(name),
+                *([aliases] if isinstance(aliases, str) else () if aliases is None else aliases),
+            ]
             for name, aliases in brands.items()
         }
     elif not hasattr(brands, "columns"):
@@ -206,20 +212,41 @@ def _entries(brands: Any, groups: pl.Series) -> pl.DataFrame:
             for name in ([brands] if isinstance(brands, str) else () if brands is None else brands)
         }
     given = entry_table(brands)["category", "pattern"].rows() if len(brands) else []
-    known = {label_key(name) for name, _ in given}
-    names = [
-        *dict(given),
-        *(name for name in groups.drop_nulls().unique().sort() if label_key(name) not in known),
+    given += [(name, name) for name in dict(given)]
+    owners: dict[str, str] = {}
+    for name, alias in given:
+        if (other := owners.setdefault(label_key(alias), name)) != name:
+            raise TextimateError(
+                f'"{alias}" stands for both {other} and {name}, who would seem to be named together. '
+                "Give it to one of them."
+            )
+    about = {
+        label: owners.get(label_key(label), label) for label in rows["group"].drop_nulls().unique().sort()
+    }
+    # A code such as "2" or "A" says whom a text is about, but in a text it is an ordinary word.
+    found = [
+        (label, label if len(label) > 1 and any(map(str.isalpha, label)) else None)
+        for label in about
+        if label_key(label) not in owners
     ]
-    table = pl.DataFrame(
-        [*given, *zip(names, names, strict=True)], {"category": pl.String, "pattern": pl.String}, orient="row"
+    table = pl.DataFrame([*given, *found], {"category": pl.String, "pattern": pl.String}, orient="row")
+    return table, rows.with_columns(pl.col("group").replace(about))
+
+
+def _spellings(entries: pl.DataFrame) -> pl.DataFrame:
+    """ "Audi's", "#Audi" and "@Audi" name Audi too."""
+    alias, plain = pl.col("pattern"), entries.filter(pl.col("pattern").str.contains(r"^\w.*[\w*]$"))
+    joined = alias.str.replace_all(r"[^\w*?]", "")
+    forms = (alias + "'s", "#" + joined, "@" + joined)
+    return pl.concat([entries, *(plain.with_columns(pattern=form) for form in forms)]).unique(
+        maintain_order=True
     )
-    return table.unique(maintain_order=True)
 
 
 def _mentions(rows: pl.DataFrame, entries: pl.DataFrame, names: pl.Series) -> Any:
     """Texts by brands, as 0 and 1."""
-    found = Dictionary(entries).explain(rows["text"])
+    found = pl.DataFrame(schema={"row": pl.Int64, "category": pl.String})
+    found = Dictionary(entries).explain(rows["text"]) if entries.height else found
     keys = {label_key(name): number for number, name in enumerate(names)}
     about = rows.with_row_index().drop_nulls("group")
     places = (
@@ -233,10 +260,11 @@ def _mentions(rows: pl.DataFrame, entries: pl.DataFrame, names: pl.Series) -> An
 
 def _descriptions(texts: pl.Series, named: Any, aliases: pl.Series) -> tuple[Array, list[str]]:
     tokens = content_words(texts)
-    parts = aliases.str.split(" ").explode()
+    parts = aliases.str.strip_chars_start("#").str.split(" ").explode().drop_nulls()
     each = Tokenizer()(tokens.words.str.strip_chars_start("#").str.strip_suffix("'s"))
-    naming = each.rows_of(Matcher(parts, Tokenizer()).find(each).starts)
-    tokens = tokens.keep(~np.isin(tokens.ids, naming))
+    if len(parts):
+        naming = each.rows_of(Matcher(parts, Tokenizer()).find(each).starts)
+        tokens = tokens.keep(~np.isin(tokens.ids, naming))
     alone = sparse.diags((np.asarray(named.sum(axis=1)).ravel() == 1) * 1.0) @ named
     if not len(tokens.ids):
         return np.full((named.shape[1],) * 2, np.nan), [""] * named.shape[1]

@@ -6,21 +6,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import polars as pl
 from scipy import special
 
-from textimate.core.contract import Estimator, Transformer, provenance, scores_of
+from textimate.core.contract import DEFAULT_SEED, Estimator, Transformer, provenance, scores_of
 from textimate.core.errors import TextimateError, suggest
-from textimate.core.frames import Frame, as_frame, as_texts, column
+from textimate.core.frames import Array, Frame, as_frame, as_texts, column
 from textimate.core.labels import label_key, tidy_labels
 from textimate.core.notices import count_of, notice
 from textimate.core.results import Result, keeps_frame_kind
 from textimate.core.sections import Section, format_cell
 from textimate.files.dates import as_dates
+from textimate.files.numbers import as_numbers
 from textimate.measures.sentiment import Sentiment
 from textimate.scale.columns import renamed_apart
 from textimate.stats.means import group_means
+from textimate.stats.numerals import spells_numbers
 from textimate.studies.comparison import UNCHECKED, numeric_columns
+from textimate.studies.tracking.timeline import without_status
 from textimate.text.cleaning import clean
 from textimate.text.tokenizer import Tokenizer
 
@@ -29,6 +33,7 @@ _NAME = r"\p{L}[\p{L}\p{M}\p{N}_.'-]*(?: [\p{L}\p{N}][\p{L}\p{M}\p{N}_.'-]*){0,2
 _ASIDE = rf"\s*(?:{_STAMP}|\([^()]{{1,30}}\))?\s*"
 _LINE = rf"^\s*(?:{_STAMP}[\s-]*)?(?<speaker>{_NAME}){_ASIDE}(?::(?:\s+|$)|：)(?<said>.*)$"
 _STAGES, _MOST_ROLES, _FEWEST_A_SIDE = 5, 6, 2
+_SHUFFLES, _SHUFFLED_BELOW, _MOST_SHUFFLED = 999, 0.2, 5_000
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,8 @@ class Conversations(Result):
         method = (
             "The turning point is the split that best divides a conversation into two levels, once "
             "each speaker's "
-            "own level is taken out. Its p-value allows for every split that was tried, and is on "
-            "the safe side."
+            "own level is taken out. Its p-value allows for every split that was tried, and a small "
+            "one is checked by shuffling each speaker's turns."
         )
         return [
             Section(
@@ -122,9 +127,7 @@ def conversations(
     if isinstance(measure, Estimator) and not measure.__sklearn_is_fitted__():
         measure = measure.unfitted().fit(turns["text"])
     scores = [
-        one
-        for series in scores_of(measure, turns["text"]).drop("status", strict=False)
-        for one in numeric_columns(series)
+        one for series in without_status(scores_of(measure, turns["text"])) for one in numeric_columns(series)
     ]
     if not scores:
         raise TextimateError("The measure gives no numbers or labels to follow.")
@@ -182,8 +185,7 @@ def _turns(
     rows = pl.DataFrame({"conversation": ids, "text": as_texts(column(data, text))})
     rows = rows if speaker is None else rows.with_columns(speaker=as_texts(column(data, speaker)))
     if order is not None:
-        keys = column(data, order)
-        rows = rows.with_columns(key=as_dates(keys) if keys.dtype == pl.String else keys).sort(
+        rows = rows.with_columns(key=_order(column(data, order))).sort(
             "conversation", "key", maintain_order=True
         )
     rows = _parsed(rows) if speaker is None else rows
@@ -195,12 +197,31 @@ def _turns(
     )
 
 
+def _order(keys: pl.Series) -> pl.Series:
+    """Numbers, times on a clock or dates, even where they come as text."""
+    if keys.dtype == pl.String:
+        cells = as_texts(keys).str.strip_chars()
+        if cells.str.contains(r"^\d+(?::\d\d){1,2}(?:\.\d+)?$").all():
+            parts = cells.str.split(":").cast(pl.List(pl.Float64)).list.reverse()
+            keys = parts.list.eval((pl.element() * 60 ** pl.int_range(pl.len())).sum()).list.first()
+        elif spells_numbers(cells.str.replace(r"^0+(\d)", "$1")) and not cells.str.contains(r"\..*\.").any():
+            keys = as_numbers(cells)
+        else:
+            keys = as_dates(cells)
+    if keys.has_nulls():
+        raise TextimateError(
+            f'Row {keys.is_null().arg_true()[0] + 1} has no "{keys.name}", so it has no place. Fill it in.'
+        )
+    return keys
+
+
 def _parsed(rows: pl.DataFrame) -> pl.DataFrame:
     """A line without a speaker goes on with the turn before it."""
     lines = rows.select(
         "conversation", line=clean(rows["text"]).str.replace_all(r"\r\n?", "\n").str.split("\n")
     ).explode("line")
-    lines = lines.with_columns(pl.col("line").str.extract_groups(_LINE).struct.unnest())
+    spaced = pl.col("line").str.replace(r"^([^:]{1,40}):(\p{L})", "$1: $2")
+    lines = lines.with_columns(spaced.str.extract_groups(_LINE).struct.unnest())
     # "The problem is: ..." starts no turn. A name of several words has capitals, or comes again.
     name = pl.col("speaker")
     lines = lines.with_columns(
@@ -267,7 +288,25 @@ def _course(lead: pl.DataFrame) -> pl.DataFrame:
     best = splits.sort("explained", descending=True, maintain_order=True).unique(each, keep="first")
     explained, df, count = best["explained", "df", "size"].to_numpy().T
     p_values = special.betainc(df / 2, 0.5, (1 - explained).clip(0)) * (count - 2 * _FEWEST_A_SIDE + 1)
+    # Few or tied scores are far from normal, and two high ones at the end would pass for a sure turn.
+    doubtful = np.flatnonzero((p_values < _SHUFFLED_BELOW) & (count <= _MOST_SHUFFLED))
+    turns = lead.group_by(each).agg("value", pl.col("speaker").rank("dense").fill_null(0))
+    turns = best[doubtful].select(each).join(turns, on=each, maintain_order="left")
+    shuffled = [_shuffled_p(np.array(values), np.array(speakers)) for _, values, speakers in turns.rows()]
+    p_values[doubtful] = np.maximum(p_values[doubtful], shuffled)
     best = best.select(
         each, "shift", turning_turn="turn", p_value=pl.Series(p_values.clip(max=1)), turning_text="text"
     )
     return ends.join(best, on=each, how="left")
+
+
+def _shuffled_p(values: Array, speakers: Array) -> float:
+    """How often each speaker's scores, in a random order, split as well as they do in their own."""
+    chance, size = np.random.default_rng(DEFAULT_SEED), len(values)
+    orders = np.zeros((_SHUFFLES + 1, size))
+    for own in (speakers == speaker for speaker in np.unique(speakers)):
+        orders[:, own] = values[own] - values[own].mean()
+        orders[1:, own] = chance.permuted(orders[1:, own], axis=1)
+    before = np.arange(_FEWEST_A_SIDE, size - _FEWEST_A_SIDE + 1)
+    fits = (orders.cumsum(axis=1)[:, before - 1] ** 2 / (before * (size - before))).max(axis=1)
+    return float((fits >= fits[0] * (1 - 1e-9)).mean())
