@@ -283,3 +283,30 @@ def test_bad_input_is_refused_with_its_cause(settings, labels, message):
 def test_a_column_of_ids_is_refused_as_labels():
     with pytest.raises(tx.TextimateError, match="limit is 500"):
         tx.Classifier().fit(["text"] * 600, [f"id{row}" for row in range(600)])
+
+
+@pytest.mark.parametrize("method", ["blend", "naive_bayes", "forest"])
+@pytest.mark.parametrize("folds", [1, 5])
+def test_a_code_that_rests_on_one_stock_answer_is_still_called(method, folds):
+    texts = planted(160)[0] + ["nothing"] * 40
+    classifier = tx.Classifier(method, QUICK[method], folds=folds).fit(
+        texts, {"empty": np.arange(200) >= 160}
+    )
+    assert classifier.predict(["nothing", *planted(3, seed=1)[0]])["empty"].to_list() == [1, 0, 0, 0]
+
+
+def test_copies_of_a_few_texts_do_not_flatten_the_scores():
+    ratings = [1.5, 2.5, 3.5, 4.5, 5.5, 6.5]
+    classifier = tx.Classifier("ridge").fit(FEW * 20, ratings * 20)
+    assert classifier.predict(FEW).to_list() == pytest.approx(ratings, abs=0.1)
+    assert "calibrated" not in tx.Classifier("ridge").fit(FEW * 20, list("ababab") * 20).describe()
+
+
+def test_uncoded_texts_follow_their_groups_when_held_out_is_given_none():
+    texts, y = planted(200)
+    groups, coded = np.arange(200) // 10, np.arange(200) % 2 == 0
+    classifier = tx.Classifier("ridge").fit(texts, np.where(coded, y, np.nan), groups=groups)
+    assert classifier.held_out(texts).equals(classifier.held_out(texts, groups))
+    assert classifier.trained_on(texts).to_list() == coded.tolist()
+    with pytest.warns(tx.TextimateWarning, match="does not know the group of 100 texts"):
+        tx.Classifier("ridge").fit(texts[::2], y[::2], groups=groups[::2]).held_out(texts)

@@ -73,14 +73,15 @@ class Classifier(Measure):
         calibrator = Calibrator(scheme.kind, self.threshold, learner.by_rule(codes.shape[1]))
 
         hashes = stable_hashes(corpus.texts)
-        keys = hashes if groups is None else _keys(strings, groups)[rows]
+        group_keys = None if groups is None else _keys(strings, groups)
+        keys = hashes if group_keys is None else group_keys[rows]
         design = cross_fitting(hashes, keys, self.folds, costly=learner.costly)
         task = Task(scheme, codes, design.train, design.wanted, len(design.judges), self.seed)
         state, scores = learner.train(corpus, task)
         held_out = [scores[judges, np.arange(len(codes))] for judges in design.judges]
+        evidence = [_if_varied(weights * (judges >= 0), hashes) for judges in design.judges]
         calibrations = [
-            calibrator.fit(judged, codes, weights * (judges >= 0))
-            for judged, judges in zip(held_out, design.judges, strict=True)
+            calibrator.fit(judged, codes, own) for judged, own in zip(held_out, evidence, strict=True)
         ]
 
         guesses = calibrations[0].calls(calibrations[0].probabilities(held_out[0]))
@@ -92,8 +93,11 @@ class Classifier(Measure):
             [asdict(c) for c in calibrations],
         )
         self.texts_, self.text_folds_ = homes(hashes, fold_numbers(keys, self.folds))
+        if group_keys is not None:
+            others = ~rows & strings.is_not_null().to_numpy()
+            self._remember_uncoded(strings.filter(others), group_keys[others])
         self.n_texts_, self.grouped_ = len(codes), groups is not None
-        self.calibrated_ = bool((weights * (design.judges[0] >= 0) > 0).sum() >= FEWEST_TO_CALIBRATE)
+        self.calibrated_ = bool(evidence[0].any())
         return self
 
     def predict(self, texts: Texts) -> Any:
@@ -127,9 +131,17 @@ class Classifier(Measure):
                 )
             return self.transform(strings)
         hashes = stable_hashes(strings)
-        fold = fold_numbers(_keys(strings, groups) if self.grouped_ and groups is not None else hashes, folds)
+        by_group = self.grouped_ and groups is not None
+        fold = fold_numbers(_keys(strings, groups) if by_group else hashes, folds)
         # Whatever groups are given now, a training text goes to a model that never saw it.
         safe = self._folds_holding(hashes)
+        if self.grouped_ and not by_group and (safe > 0).any() and (lost := present.filter(safe == 0).sum()):
+            notice(
+                f"The classifier's folds follow groups, but it does not know the group of "
+                f"{count_of(int(lost), 'text')}, which can bias an estimate. Fit it on the whole table, "
+                "with blank labels for the uncoded rows."
+            )
+        safe = safe.clip(0) if by_group else abs(safe)
         fold = np.where((safe == 0) | (safe >> fold & 1 == 1), fold, np.frexp(safe)[1] - 1)[
             present.to_numpy()
         ]
@@ -215,7 +227,14 @@ class Classifier(Measure):
     def _named(self, probabilities: Array) -> pl.DataFrame:
         return pl.DataFrame(dict(zip(self.labels_, probabilities.T, strict=True)))
 
+    def _remember_uncoded(self, texts: pl.Series, keys: Array) -> None:
+        """So that they follow their groups, as the coded texts do, when `held_out` is given none."""
+        hashes, bits = homes(stable_hashes(texts), fold_numbers(keys, self.folds))
+        self.texts_, firsts = np.unique(np.append(self.texts_, hashes), return_index=True)
+        self.text_folds_ = np.append(self.text_folds_, -bits)[firsts]
+
     def _folds_holding(self, hashes: Array) -> Array:
+        """A bit for each fold that holds the text, negated for an uncoded text, and 0 for an unknown one."""
         places = np.searchsorted(self._fitted().texts_, hashes).clip(max=len(self.texts_) - 1)
         return np.where(self.texts_[places] == hashes, self.text_folds_[places], 0)
 
@@ -243,6 +262,11 @@ def refuse_trained_inputs(learner: Learner, texts: pl.Series) -> None:
                 f"The {type(measure).__name__} given was trained on {seen:,} of these texts, so its scores "
                 "would leak their codes. Use one that was trained on other texts."
             )
+
+
+def _if_varied(weights: Array, hashes: Array) -> Array:
+    """Copies of a few texts say no more about a calibration than those few do."""
+    return weights * (len(np.unique(hashes[weights > 0])) >= FEWEST_TO_CALIBRATE)
 
 
 def _keys(texts: pl.Series, groups: Any) -> Array:

@@ -15,6 +15,7 @@ from textimate.core.frames import Array
 
 MOST_FOLDS = 20
 _SLICES = 8
+_STOCK_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def cross_fitting(text_hashes: Array, keys: Array, folds: int, *, costly: bool) 
         return Design(inner.train[:6], inner.judges[:1])
     fold = fold_numbers(keys, folds)
     outside = _without(text_hashes, fold, folds)
+    first = np.where(_stock_answers(text_hashes), 0, fold + 1)
     if costly:
         # Each model sets a slice of its texts aside for its calibration, which costs no further training.
         piece = fold_numbers(keys // np.uint64(folds), _SLICES)
@@ -57,13 +59,23 @@ def cross_fitting(text_hashes: Array, keys: Array, folds: int, *, costly: bool) 
         if folds == 1:
             return Design(rest[None], np.where(aside, 0, -1)[None])
         own = np.where(outside & aside, np.arange(1, folds + 1)[:, None], -1)
-        return Design(np.vstack([everything, outside & rest]), np.vstack([fold + 1, own]))
+        return Design(np.vstack([everything, outside & rest]), np.vstack([first, own]))
     pairs = list(combinations(range(folds), 2))
     without_both = np.full((folds, folds), -1)
     for number, (one, other) in enumerate(pairs):
         without_both[one, other] = without_both[other, one] = 1 + folds + number
     train = np.vstack([everything, outside, *(outside[one] & outside[other] for one, other in pairs)])
-    return Design(train, np.vstack([fold + 1, np.where(outside, without_both[:, fold], -1)]))
+    return Design(train, np.vstack([first, np.where(outside, without_both[:, fold], -1)]))
+
+
+def _stock_answers(text_hashes: Array) -> Array:
+    """Texts such as "nothing", with far more copies than is usual.
+
+    Model 0 will meet them again, so it is calibrated on its own scores of them. A model that saw no copy
+    would say that their label cannot be predicted. No estimate rests on model 0.
+    """
+    _, rows, copies = np.unique(text_hashes, return_inverse=True, return_counts=True)
+    return copies[rows] >= _STOCK_COPIES * np.median(copies)
 
 
 def _without(text_hashes: Array, fold: Array, folds: int) -> Array:
