@@ -133,3 +133,34 @@ def test_the_command_refuses_too_few_codes_in_one_message(cli, tmp_path):
         "extend", tmp_path / "in.csv", "--text", "text", "--labels", "angry", "--out", tmp_path / "out"
     )
     assert done.code == 2 and "needs 30 coded texts" in done.err and not (tmp_path / "out").exists()
+
+
+def test_a_column_of_ticks_or_of_blanks_is_named_and_gives_no_codes():
+    data = survey().with_columns(ticked=pl.col("angry").replace(0, None), blank=pl.lit(None, pl.Float64))
+    with pytest.warns(tx.TextimateWarning) as heard:
+        found = extended(data, ["ticked", "angry", "blank"])
+    told = [str(each.message) for each in heard if "write 0" in str(each.message)]
+    assert [message.split()[0] for message in told] == ["ticked", "blank"]
+    assert found.table["code"].to_list() == ["angry"]
+    assert not {"ticked_code", "blank_code"} & set(found.data.columns)
+
+
+def test_the_shares_of_two_classes_add_up():
+    for seed in range(4):
+        data = survey(seed=seed).with_columns(tone=pl.col("angry").replace_strict({0: "calm", 1: "hot"}))
+        assert extended(data, "tone").table["estimate"].sum() == pytest.approx(1)
+
+
+def test_the_first_waves_chances_do_not_weight_a_later_wave():
+    drawn = extended(survey(chances=(0.5, 0.2)), probability="p").next_wave.data
+    data = drawn.with_columns(angry=pl.when(pl.col("coding_wave").is_not_null()).then("truth"))
+    assert extended(data, probability="p").table.equals(extended(data).table)
+
+
+def test_codes_that_do_not_fit_the_assumed_draw_are_pointed_out():
+    data, row = survey(), pl.int_range(pl.len())
+    assert "unbroken run" in repr(extended(data.with_columns(angry=pl.when(row < 200).then("truth"))))
+    lopsided = data.with_columns(angry=pl.when((row % 2 == 0) | (row % 10 == 1)).then("truth"))
+    assert 'differ from the rest in "arm"' in " ".join(extended(lopsided, by="arm").cautions)
+    assert "stand for" in " ".join(extended(data.with_columns(p=0.9), probability="p").cautions)
+    assert not extended(data, probability="p").cautions

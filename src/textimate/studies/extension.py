@@ -20,7 +20,7 @@ from textimate.measures.classifiers.scheme import read_labels, yes_or_no
 from textimate.scale.columns import free_name
 from textimate.stats.groups import grouping
 from textimate.stats.means import Measured, group_means
-from textimate.stats.regression.coding import LEAST_CODED
+from textimate.stats.regression.coding import LEAST_CODED, check_random, check_total, coding_of, never_drawn
 from textimate.studies.extension_result import Extended, Extension
 from textimate.validation import waves
 from textimate.validation.comparison.protocol import (
@@ -53,7 +53,7 @@ def extend(
     """
     frame, plan, names = as_frame(data), Protocol.of(settings), names_in(labels)
     texts = as_texts(column(frame, text))
-    groups = None if by is None else as_groups(column(frame, by))
+    groups = None if by is None else as_groups(column(frame, by)).alias(by)
     if next_wave < 0:
         raise TextimateError(f"next_wave is a number of texts, so it cannot be {next_wave}.")
     if blank := texts.null_count():
@@ -66,7 +66,7 @@ def extend(
         questions=parts,
         shares=shares,
         by=by,
-        cautions=_sampling_cautions(frame, parts, plan),
+        cautions=_sampling_cautions(frame, parts, plan) + _design_cautions(frame, texts, parts, plan, groups),
         coded=frame.hstack(_under_free_names(added, frame)),
         next_wave=_next_wave(frame, text, parts, plan, next_wave),
         source=data,
@@ -76,7 +76,7 @@ def extend(
 def _each_question(data: pl.DataFrame, text: str, names: Sequence[str], plan: Protocol) -> list[Extended]:
     """A question that cannot be learned is named, and the others still run."""
     label_columns(data, names)
-    flags = [name for name in names if plan.kind != "classes" and yes_or_no(column(data, name)) is not None]
+    flags = [name for name in names if plan.kind != "classes" and _is_code(column(data, name))]
     questions = [flags] * bool(flags) + [[name] for name in names if name not in flags]
     parts, started = [], time.monotonic()
     for number, own in enumerate(questions):
@@ -94,6 +94,12 @@ def _each_question(data: pl.DataFrame, text: str, names: Sequence[str], plan: Pr
                 raise
             notice(f"{', '.join(own)} could not be extended. {error}")
     return parts
+
+
+def _is_code(values: pl.Series) -> bool:
+    """A column of nothing but ticks and blanks would be learned as applying to every text."""
+    flags = yes_or_no(values)
+    return flags is not None and bool((flags == 0).any())
 
 
 def _extended(data: pl.DataFrame, text: str, names: Sequence[str], plan: Protocol) -> Extended:
@@ -161,7 +167,10 @@ def _shares(
         codes = pl.Series(np.where(drawn, part.human[:, number], np.nan), nan_to_null=True)
         table = base.with_columns(code=codes, counted=part.final[:, number])
         table = (table if chances is None else table.with_columns(chance=chances)).filter(present)
-        measured = Measured(part.held_out[[label]].filter(present), None if chances is None else "chance")
+        # Given the same scores, the shares of two classes add up to 1.
+        pair = part.scheme.kind == "classes" and part.held_out.width == 2
+        scores = part.held_out if pair else part.held_out[[label]]
+        measured = Measured(scores.filter(present), None if chances is None else "chance")
         question = label if part.scheme.form == "table" else part.scheme.name
         for key in ["all"] + ["by"] * (groups is not None):
             means = group_means(
@@ -201,6 +210,25 @@ def _sampling_cautions(data: pl.DataFrame, parts: Sequence[Extended], plan: Prot
             "`textimate sample`."
         )
     return cautions
+
+
+def _design_cautions(
+    data: pl.DataFrame, texts: pl.Series, parts: Sequence[Extended], plan: Protocol, groups: pl.Series | None
+) -> list[str]:
+    """Whether the coded rows fit the chances that the shares assume, as `regress` checks it."""
+    if waves.wave_count(data):
+        return []
+    present, cautions = texts.is_not_null().to_numpy(), []
+    variables = {} if groups is None else {groups.name: groups.filter(present)}
+    for part in parts:
+        coded = np.isfinite(part.human).any(axis=1) & present
+        chances, _ = chances_of(data, plan.probability, coded)
+        if chances is None:
+            cautions += check_random(coding_of(coded[present], None), int(present.sum()), variables)
+        else:
+            drawable = present & ~never_drawn(coded, chances)
+            cautions += check_total(coding_of(coded, chances), int(drawable.sum()), chances.name)
+    return list(dict.fromkeys(cautions))
 
 
 def _differ(scores: Array, coded: Array) -> bool:

@@ -172,6 +172,8 @@ class Extension(Result):
             "valid however weak the classifier (Egami et al. 2023; Angelopoulos et al. 2023). counted is the "
             "plain mean of the codes in codes.csv. It is biased: do not report it."
         ]
+        if any(part.scheme.kind == "classes" and len(part.scheme.values) > 2 for part in self.questions):
+            notes.append("Each class is corrected by itself, so the shares may not add up to exactly 100%.")
         return Section(
             "Shares", finding, [self._chart], {"Corrected shares": self.tidy()}, notes, self.cautions
         )

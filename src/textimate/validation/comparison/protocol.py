@@ -160,6 +160,11 @@ def label_columns(
 def chances_of(data: pl.DataFrame, probability: str | None, coded: Array) -> tuple[pl.Series | None, Array]:
     """Each row's chance of being coded, if it is recorded, and the codes that a random draw chose."""
     name = probability or (waves.PROBABILITY if waves.PROBABILITY in data.columns else None)
+    if name and waves.wave_count(data) > 1:
+        # The column that a first wave was recorded from knows nothing of the later ones.
+        given, first = waves.chances_in(data, name), waves.wave_chances(data)[:, 0]
+        known = np.isfinite(first)
+        name = waves.PROBABILITY if np.allclose(given[known], first[known]) else name
     chances, drawn = waves.coding_probability(data, name, coded)
     return None if chances is None else pl.Series(name, chances, nan_to_null=True), drawn
 
