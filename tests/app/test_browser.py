@@ -239,3 +239,15 @@ def test_a_dragged_file_and_an_added_dictionary_reach_the_form(app, visit):
     page.get_by_label("Add a measure").set_input_files(words)
     expect(page.get_by_label("Measure", exact=True).locator("option:checked")).to_have_text("pace.csv")
     expect(page.get_by_label("Dates")).to_have_value("day")
+
+
+def test_a_digit_never_stands_for_another_number(app, visit):
+    codes = {"angry": "0,1", "lean": "-1,0,1"}
+    design = {"file": app.api("POST", "example")["id"], "text": "answer", "wave": {"n": 1, "coders": ["Cy"]}}
+    codebook = [{"name": name, "labels": labels} for name, labels in codes.items()]
+    coding = app.api("POST", "codings", design | {"codebook": codebook})
+    page = visit(f"{app.origin}/code?token={coding['coders'][0]['token']}")
+    for name, keys in (("angry", "1"), ("lean", "1c")):
+        expect(page.get_by_role("heading", name=name)).to_be_visible()
+        page.keyboard.type(keys)
+        expect(page.get_by_text(f"Saved {name}: 1")).to_be_visible()

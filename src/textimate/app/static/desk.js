@@ -29,9 +29,16 @@ function keyed(key, label, action, attributes) {
   return h("button", { type: "button", onclick: action, "aria-keyshortcuts": shortcut, ...attributes }, hint, label);
 }
 
+// With the labels 0 and 1, the key 1 must never give the first of them.
+function keysFor(choices) {
+  const own = choices.map((choice) => choice.toLowerCase());
+  if (own.every((key) => key.length === 1 && KEYS.includes(key))) return own;
+  return own.some((key) => /^[-+]?\d/.test(key)) ? KEYS.slice(10) : KEYS;
+}
+
 function question({ name, labels, definition, choices, scale }, text_id) {
   const give = (answer) => send("POST", "desk/answer", { text_id, code: name, answer, note: note.value });
-  const keyOf = (choice, place) => (scale ? choice : labels === "yes,no" ? choice[0] : KEYS[place]);
+  const keys = labels === "yes,no" ? "yn" : keysFor(choices);
   const typed = () => {
     const number = h("input", {
       type: "number",
@@ -50,7 +57,7 @@ function question({ name, labels, definition, choices, scale }, text_id) {
     );
   };
   const offered = choices.map((choice, place) =>
-    keyed(keyOf(choice, place), choice, () => give(choice), { class: "choice" }),
+    keyed(keys[place], choice, () => give(choice), { class: "choice" }),
   );
   return h(
     "section.card",
