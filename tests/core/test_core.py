@@ -10,7 +10,7 @@ import pytest
 
 import textimate as tx
 from textimate.core import saving
-from textimate.core.contract import scores_of
+from textimate.core.contract import proper_scores, scores_of
 from textimate.core.disk import atomic
 from textimate.core.frames import as_frame, as_texts, column, to_pandas
 from textimate.core.labels import tidy_labels
@@ -124,3 +124,9 @@ def test_terms_as_scores_are_named_and_limited():
     assert scores_of(tx.Terms().fit(["a b"]), pl.Series(["b b"])).to_dicts() == [{"a": 0, "b": 2}]
     with pytest.raises(tx.TextimateError, match="over the limit"):
         scores_of(tx.Terms().fit([f"w{n}" for n in range(1001)]), pl.Series(["a"]))
+
+
+def test_categories_named_status_and_coverage_are_scores():
+    scores = tx.Dictionary({"status": ["rank"], "coverage": ["insured"]}).transform(["rank"])
+    assert proper_scores(scores).columns == ["status", "coverage"]
+    assert proper_scores(pl.DataFrame({"topic": ["a"], "status": ["ok"]})).columns == ["topic"]

@@ -181,6 +181,17 @@ def scores_of(measure: Transformer, texts: pl.Series) -> pl.DataFrame:
     return spread(scores.fill_nan(None), present)
 
 
+def without_status(scores: pl.DataFrame) -> pl.DataFrame:
+    """A coder's `status` is no score, but a dictionary's category of that name is."""
+    return scores.drop([one.name for one in scores if one.name == "status" and not one.dtype.is_numeric()])
+
+
+def proper_scores(scores: pl.DataFrame) -> pl.DataFrame:
+    """Also without a dictionary's coverage, which is its last column."""
+    has_coverage = scores.width > 1 and scores.columns[-1] in ("coverage", "dictionary_coverage")
+    return without_status(scores[:, :-1] if has_coverage else scores)
+
+
 def _dense(matrix: Any, measure: Any) -> Any:
     if matrix.shape[1] > MAX_SPARSE_COLUMNS:
         raise TextimateError(

@@ -10,7 +10,14 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from textimate.core.contract import DEFAULT_SEED, Estimator, Transformer, provenance, scores_of
+from textimate.core.contract import (
+    DEFAULT_SEED,
+    Estimator,
+    Transformer,
+    provenance,
+    scores_of,
+    without_status,
+)
 from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array, Frame, as_frame, as_texts, column
 from textimate.core.labels import label_key, tidy_labels
@@ -24,7 +31,6 @@ from textimate.scale.columns import renamed_apart
 from textimate.stats.means import group_means
 from textimate.stats.numerals import spells_numbers
 from textimate.studies.comparison import UNCHECKED, numeric_columns
-from textimate.studies.tracking.timeline import without_status
 from textimate.text.cleaning import clean
 from textimate.text.tokenizer import Tokenizer
 

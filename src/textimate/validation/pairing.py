@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from textimate.core.contract import Estimator, Transformer, provenance
+from textimate.core.contract import Estimator, Transformer, proper_scores, provenance
 from textimate.core.crossfit import CrossFitted, honest_scores, in_sample_column
 from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array, as_texts, column
@@ -127,7 +127,7 @@ def output_of(
         scores = honest_scores(source, as_texts(column(data, text)))
     found = {class_key(c): c for c in scores.columns}
     found |= {class_key(code): c for code, c in columns.items() if c in scores.columns}
-    candidates = [c for c in scores.columns if c not in ("status", "coverage")]
+    candidates = proper_scores(scores).columns
     return Output(name, scores, found, candidates[0] if len(candidates) == 1 else None, source)
 
 

@@ -56,6 +56,11 @@ def regress(
     named = _names(*parsed.variables, *clusters, weights, probability, text, time)
     table = _with_numbers(_table_of(data, [*named, *score_names(predicted or {})]), parsed)
     predictions = predictions_of(predicted or {}, table, text)
+    if predicted and wave_count(table) > 1 and probability not in (None, PROBABILITY):
+        raise TextimateError(
+            f'This table records several waves of coding, and "{probability}" may hold the chances of only '
+            f'one. Leave probability out, so that "{PROBABILITY}" is used.'
+        )
     if predicted and wave_count(table) and probability in (None, PROBABILITY):
         table, probability = _as_drawn(table, list(predicted)), PROBABILITY
     options = Options(family, weights, _names(*clusters), time, lags, probability)

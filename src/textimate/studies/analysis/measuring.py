@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from textimate.core.contract import Estimator, Transformer, scores_of
+from textimate.core.contract import Estimator, Transformer, scores_of, without_status
 from textimate.core.crossfit import CrossFitted
 from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import column
@@ -47,7 +47,7 @@ def score_corpus(measure: Transformer, corpus: Corpus) -> Scored:
 
 def plain_comparison(name: str, scored: Scored, corpus: Corpus) -> ScoreComparison:
     measure, scores, cautions, drivers = scored.measure, scored.scores, list(scored.cautions), None
-    if _has_status(scores):
+    if without_status(scores).width < scores.width:
         if failed := (~scores["status"].cast(pl.String).is_in(["ok", "missing"])).sum():
             cautions.append(
                 f"The measure failed on {count_of(int(failed), 'text')}, which the means leave out."
@@ -117,16 +117,11 @@ def predictors(source: str, scored: Mapping[str, Scored], corpus: Corpus) -> pl.
         names = [*scored, *(name for one in scored.values() for name in one.scores.columns)]
         raise TextimateError(f'No measure or score is called "{source}". {suggest(source, names)}')
     scores = owner.measure.held_out(corpus.texts) if isinstance(owner.measure, CrossFitted) else owner.scores
-    scores = scores[[source]] if source in scores.columns else scores.drop(["status"] * _has_status(scores))
+    scores = scores[[source]] if source in scores.columns else without_status(scores)
     usable = [series for series in scores if numeric_columns(series) and series.count()]
     if not usable:
         raise TextimateError(f'"{source}" gave no scores for these texts, so there is nothing to correct.')
     return pl.DataFrame(usable)
-
-
-def _has_status(scores: pl.DataFrame) -> bool:
-    """Whether a column says how each row's scoring went. A dictionary's category "status" does not."""
-    return scores.schema.get("status") in (pl.String, pl.Enum, pl.Categorical)
 
 
 def _if_not_random(codes: pl.Series, correction: Correction) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from textimate.core.contract import Estimator, scores_of
+from textimate.core.contract import Estimator, proper_scores, scores_of
 from textimate.core.crossfit import in_sample_column
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, column
@@ -24,7 +24,6 @@ from textimate.studies.experiment.vectors import fitted_on
 from textimate.validation import waves
 
 RARE_WORDS = "rare words"
-_BOOKKEEPING = ("coverage", "dictionary_coverage", "status")
 _MOST_CATEGORIES = 12
 
 
@@ -49,7 +48,7 @@ def unit_scores(corpus: Corpus, measures: Iterable[Any], taken: Iterable[str] = 
 
             notice_if_not_english(corpus.texts, f"the words or weights of {type(measure).__name__}")
         table = scores_of(fitted_on(measure, corpus.texts), corpus.texts)
-        for series in table.drop(_BOOKKEEPING if table.width > 1 else (), strict=False):
+        for series in proper_scores(table):
             for part in _numeric(series):
                 name, number = part.name, 1
                 while name in scores or name in taken:

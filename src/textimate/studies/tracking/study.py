@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from textimate.core.contract import Estimator, Transformer, provenance, scores_of
+from textimate.core.contract import Estimator, Transformer, provenance, scores_of, without_status
 from textimate.core.crossfit import CrossFitted
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Frame, as_frame, as_texts, column
@@ -41,7 +41,6 @@ from textimate.studies.tracking.timeline import (
     timeline,
     with_index,
     with_residuals,
-    without_status,
 )
 from textimate.text.language import notice_if_not_english
 from textimate.validation.predictions import predictions_of

@@ -67,11 +67,6 @@ def timeline(
     return Timeline(rows, kept, grid, parts.period_name, time, by)
 
 
-def without_status(scores: pl.DataFrame) -> pl.DataFrame:
-    """A coder's `status` is no score, but a dictionary's category of that name is."""
-    return scores.drop([one.name for one in scores if one.name == "status" and not one.dtype.is_numeric()])
-
-
 def panel(line: Timeline, values: pl.Series) -> pl.DataFrame:
     """An empty period has a volume and a sum of 0, and no mean."""
     rows = line.with_values(values)
