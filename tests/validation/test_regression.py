@@ -188,3 +188,11 @@ def test_a_small_group_without_a_case_is_named():
         .cautions[0]
         .startswith('Only a few cases of the outcome decide "small"')
     )
+
+
+def test_one_waves_chances_are_refused_for_a_table_of_two_waves():
+    first = tx.sample(FULL, 200, text="text").data
+    both = tx.sample(first.with_columns(p=pl.col("p_coded")), 100, text="text", seed=1).data
+    both = both.with_columns(angry=pl.when(pl.col("coding_wave").is_not_null()).then("angry"))
+    with pytest.raises(tx.TextimateError, match="several waves"):
+        tx.regress("angry ~ 1", both, predicted={"angry": "x"}, probability="p")
