@@ -2,7 +2,7 @@
 
 Each `example_*` function in examples/ takes the texts to fit on, and yields a dict with an unfitted
 `estimator` and, where needed: `y`; `fit` (more arguments of fit); `tolerance`; `reconnect` (called on a
-loaded measure before it is used).
+loaded measure before it is used); `unfitted` (False if it must not score before `fit` here).
 """
 
 import random
@@ -159,7 +159,7 @@ def test_what_learns_refuses_to_score_before_fit(example):
     if unfitted.learns:
         with pytest.raises(tx.TextimateError, match="fit"):
             unfitted.transform(TEXTS)
-    else:
+    elif getattr(example, "unfitted", True):
         assert unfitted.transform(TEXTS).shape[0] == len(TEXTS)
 
 

@@ -18,7 +18,7 @@ def command(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Score on the Dask cluster with this scheduler.")
     ] = None,
-    batch_rows: Annotated[int, typer.Option(help="The most rows to score at a time.")] = 50_000,
+    batch_rows: Annotated[int, typer.Option(help="The most rows to score at a time.")] = 125_000,
     read: options.Read = None,
 ) -> None:
     """Add a measure's columns to a table of any size.

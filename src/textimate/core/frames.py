@@ -35,10 +35,10 @@ def as_series(values: Any, name: str = "") -> pl.Series:
         series = _from_pandas(values)
     elif isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
         series = pl.Series(values)
-    elif len(shape := getattr(values, "shape", ())) == 2:
-        if shape[1] != 1:
+    elif len(getattr(values, "shape", ())) == 2:
+        if (width := values.shape[1]) != 1:
             raise TextimateError(
-                f'Expected one column, but got a table of {shape[1]}. Pass one, such as data["answer"].'
+                f'Expected one column, but got a table of {width}. Pass one, such as data["answer"].'
             )
         return as_series(values[:, 0] if isinstance(values, np.ndarray) else as_frame(values)[:, 0], name)
     elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping | set):

@@ -17,7 +17,7 @@ from textimate.files.batches import read_batches
 from textimate.files.reading import read
 from textimate.scale.columns import free_name, texts_in
 
-BATCH_ROWS = 50_000
+BATCH_ROWS = 125_000
 _BATCH_BYTES = 16_000_000
 _READ_WHOLE_BYTES = 50_000_000
 

@@ -32,7 +32,7 @@ class Task:
 
     @property
     def is_remote(self) -> bool:
-        settings = (getattr(measure, "get_params", dict)() for measure in self.measures.values())
+        settings = (one.get_params() for one in self.measures.values() if hasattr(one, "get_params"))
         return any(name.endswith("base_url") and value for one in settings for name, value in one.items())
 
     def __call__(self, texts: pl.Series) -> Scored:

@@ -31,7 +31,13 @@ def example_aspects(texts):
 
 
 def example_stance(texts):
-    yield {"estimator": tx.Stance("the bank"), "y": ["against", "neither"] * 40, "tolerance": 1e-5}
+    # Unfitted, it would fetch a 1.6 GB model. tests/measures/test_aspects.py covers that with a tiny one.
+    yield {
+        "estimator": tx.Stance("the bank"),
+        "y": ["against", "neither"] * 40,
+        "tolerance": 1e-5,
+        "unfitted": False,
+    }
 
 
 def example_joined_encoders(texts):
