@@ -46,7 +46,7 @@ def opened(path: Path | None) -> Iterator[Store]:
         raise _unusable(path, error) from error
     try:
         with closing(
-            sqlite3.connect(path or ":memory:", _PATIENCE_SECONDS, isolation_level="IMMEDIATE")
+            sqlite3.connect(path or ":memory:", timeout=_PATIENCE_SECONDS, isolation_level="IMMEDIATE")
         ) as db:
             # Not WAL, which corrupts a file that machines share, as they do home folders on a cluster.
             db.execute("PRAGMA journal_mode = PERSIST")
