@@ -59,7 +59,7 @@ class Project:
         """What the block changes is on the disk when it ends, all of it or none."""
         path = self.folder / "project.sqlite"
         try:
-            with closing(sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level="IMMEDIATE")) as db:
+            with closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level="IMMEDIATE")) as db:
                 db.row_factory = sqlite3.Row
                 db.execute("PRAGMA foreign_keys = ON")
                 db.execute("PRAGMA synchronous = FULL")
