@@ -16,7 +16,7 @@ from textimate.stats.long_format import long_regression, standardized, varying_d
 from textimate.stats.pairs import aligned_pairs
 from textimate.stats.permutation import Randomization, ks_test
 
-LONG = Path(__file__).parent / "long"
+REFERENCE = Path(__file__).parents[1] / "reference"
 
 
 def simple(units):
@@ -158,13 +158,13 @@ def test_the_lee_interval_covers_when_the_worst_case_is_true():
     ],
 )
 def test_the_long_regression_matches_fixest(scaling, how, model, terms, absorb):
-    data = pl.read_csv(LONG / "fixest_long.csv").sort("unit", "dim")
+    data = pl.read_csv(REFERENCE / "fixest_long.csv").sort("unit", "dim")
     outcome, delivered, given = (
         standardized(data[name].to_numpy().reshape(40, 12), how) for name in ("outcome", "delivered", "input")
     )
     sub = data["sub"].to_numpy().reshape(40, 12)
     regressors = dict(zip("abcd"[:terms], [delivered, given, delivered * sub, given * sub], strict=False))
-    expected = json.loads((LONG / "fixest_long.json").read_text())[f"long_{scaling}_{model}"]
+    expected = json.loads((REFERENCE / "fixest.out.json").read_text())["cases"][f"long_{scaling}_{model}"]
     found = long_regression(outcome, regressors, absorb=absorb)
     for ours, theirs in {
         "estimate": "coef",

@@ -17,7 +17,7 @@ from textimate.stats.reliability import (
     majority,
 )
 
-FOLDER = Path(__file__).parent / "irr"
+FOLDER = Path(__file__).parents[1] / "reference"
 IRR = json.loads((FOLDER / "irr.out.json").read_text())["cases"]
 FILES = {"complete_padded": "complete", "missing": "missing", "2011": "krippendorff2011"}
 

@@ -12,7 +12,7 @@ import textimate as tx
 
 pytestmark = pytest.mark.filterwarnings("ignore::textimate.core.notices.TextimateWarning")
 
-REFERENCE = Path(__file__).with_name("reference")
+REFERENCE = Path(__file__).parents[2] / "reference"
 CASES = json.loads((REFERENCE / "fixest.out.json").read_text())["cases"]
 OTHER_ESTIMATORS = {"fe_twoway_keep_singletons", "fe_twoway_no_ssc"}
 

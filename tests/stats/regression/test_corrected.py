@@ -14,7 +14,7 @@ from textimate.stats.regression import corrected
 
 pytestmark = pytest.mark.filterwarnings("ignore::textimate.core.notices.TextimateWarning")
 
-REFERENCE = Path(__file__).with_name("reference")
+REFERENCE = Path(__file__).parents[2] / "reference"
 PPI = {
     name: case["value"]
     for name, case in json.loads((REFERENCE / "ppi.out.json").read_text())["cases"].items()
