@@ -22,15 +22,11 @@ def tidy_labels(labels: pl.Series) -> pl.Series:
     if labels.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return labels
     strings = labels.cast(pl.String)
-    label = pl.col("label")
-    spellings = strings.drop_nulls().alias("label").value_counts()
-    spellings = spellings.with_columns(spaced=label.str.replace_all(r"\s+", " ").str.strip_chars())
-    spellings = spellings.with_columns(key=pl.col("spaced").str.normalize("NFKC").str.to_lowercase())
-    if (
-        spellings["key"].is_unique().all()
-        and spellings.filter(label.ne(pl.col("spaced")) | label.eq("")).is_empty()
-    ):
+    if _already_tidy(labels):
         return labels if isinstance(labels.dtype, pl.Enum) else strings
+    spellings = strings.drop_nulls().alias("label").value_counts()
+    spellings = spellings.with_columns(spaced=pl.col("label").str.replace_all(r"\s+", " ").str.strip_chars())
+    spellings = spellings.with_columns(key=_key(pl.col("spaced")))
     spellings = spellings.sort("count", "label", descending=[True, False])
     spellings = spellings.with_columns(kept=pl.col("spaced").first().over("key").replace("", None))
     _notice_merges(spellings.drop_nulls("kept"), labels.name)
@@ -40,6 +36,20 @@ def tidy_labels(labels: pl.Series) -> pl.Series:
         order = dict.fromkeys(kept.get(level) for level in labels.dtype.categories)
         return tidy.cast(pl.Enum([level for level in order if level is not None]))
     return tidy
+
+
+def _key(spaced: pl.Expr) -> pl.Expr:
+    return spaced.str.normalize("NFKC").str.to_lowercase()
+
+
+def _already_tidy(labels: pl.Series) -> bool:
+    """Quick even on a column of ids, most of which are distinct."""
+    distinct = labels.unique().drop_nulls().cast(pl.String).alias("label")
+    if distinct.str.contains(r"^$|^ | $|  |[^\S ]").any():
+        return False
+    is_ascii = not distinct.str.contains(r"[^\x00-\x7f]").any()
+    keys = distinct.str.to_lowercase() if is_ascii else pl.select(_key(pl.lit(distinct))).to_series()
+    return keys.is_unique().all()
 
 
 def _notice_merges(spellings: pl.DataFrame, name: str) -> None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -89,10 +89,10 @@ def dask_workers(task: Task, scheduler: str) -> Iterator[Workers]:
         ) from error
     with client:
         # The result of a task, unlike scattered data, is made again if its worker dies.
-        shared = client.submit(_first, [task], pure=False)
+        shared = client.submit(operator.getitem, [task], 0, pure=False)
         try:
             yield Workers(
-                lambda texts: client.submit(_run, shared, texts, pure=False),
+                lambda texts: client.submit(operator.call, shared, texts, pure=False),
                 lambda: 2 * sum(client.nthreads().values()) + 1,
             )
         except distributed.KilledWorker as error:
@@ -100,11 +100,3 @@ def dask_workers(task: Task, scheduler: str) -> Iterator[Workers]:
                 "A batch ended every worker that tried it, most likely for want of memory. "
                 "Use smaller batches or give the workers more."
             ) from error
-
-
-def _first(items: Sequence[Any]) -> Any:
-    return items[0]
-
-
-def _run(task: Task, texts: pl.Series) -> Scored:
-    return task(texts)

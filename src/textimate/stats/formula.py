@@ -14,10 +14,9 @@ import polars as pl
 
 from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array
-from textimate.core.labels import label_key
+from textimate.core.labels import label_key, tidy_labels
 from textimate.stats.expressions import Labels, evaluate, learned, variables_in
 from textimate.stats.formula_syntax import Term, parse_terms
-from textimate.stats.groups import tidy_ids
 
 INTERCEPT = "Intercept"
 MAX_COLUMNS = 2_000
@@ -124,7 +123,7 @@ class Design:
 
 def levels_of(labels: Labels) -> list[str]:
     """The levels that occur: in an Enum's own order or else sorted, with the reference first."""
-    series = tidy_ids(labels.series)
+    series = tidy_labels(labels.series)
     series = series.cast(pl.String) if series.dtype == pl.Categorical else series
     levels = [level_name(level) for level in series.drop_nulls().unique().sort()]
     if series.dtype == pl.String:

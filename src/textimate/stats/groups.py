@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from textimate.core.frames import Array
-from textimate.core.labels import tidy_labels
 
 
 @dataclass(frozen=True)
@@ -62,15 +61,6 @@ def grouping(values: pl.Series | Array, name: str = "") -> Grouping:
 
 def crossed(columns: Sequence[pl.Series]) -> Grouping:
     return reduce(Grouping.crossed, map(grouping, columns))
-
-
-def tidy_ids(labels: pl.Series) -> pl.Series:
-    """`tidy_labels`, skipped where it would change nothing: it is slow on 100,000 distinct ids."""
-    if labels.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return labels
-    distinct = labels.unique().drop_nulls().cast(pl.String)
-    untidy = distinct.str.contains(r"^$|^\s|\s$|\s\s|[^ -~]").any()
-    return tidy_labels(labels) if untidy or distinct.str.to_lowercase().is_duplicated().any() else labels
 
 
 def _renumber(numbers: Array, name: str) -> Grouping:

@@ -12,10 +12,10 @@ from textimate.core.contract import Estimator, Transformer, provenance
 from textimate.core.crossfit import CrossFitted, honest_scores, in_sample_column, stable_hashes
 from textimate.core.errors import TextimateError
 from textimate.core.frames import as_texts, column
+from textimate.core.labels import tidy_labels
 from textimate.core.notices import count_of
 from textimate.stats.expressions import is_labels
 from textimate.stats.formula import level_name
-from textimate.stats.groups import tidy_ids
 from textimate.stats.regression.fitting import Predictions
 from textimate.stats.regression.measured import human_codes
 
@@ -63,7 +63,7 @@ def _column_names(source: Any) -> list[str] | None:
 
 
 def _score_columns(names: Sequence[str], codes: pl.Series, data: pl.DataFrame) -> pl.DataFrame:
-    coded = tidy_ids(codes).is_not_null()
+    coded = tidy_labels(codes).is_not_null()
     for name in names:
         if name == codes.name:
             raise TextimateError(f'"{name}" holds the human codes, so it cannot be their own score.')
@@ -87,7 +87,7 @@ def _readable(scores: pl.Series) -> pl.Series:
     """Numbers that a file gave as text are numbers."""
     if not is_labels(scores):
         return scores
-    scores = tidy_ids(scores)
+    scores = tidy_labels(scores)
     numbers = scores.cast(pl.String).cast(pl.Float64, strict=False)
     return numbers.fill_nan(None) if numbers.count() > scores.count() / 2 else scores
 

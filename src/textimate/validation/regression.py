@@ -12,13 +12,13 @@ import polars as pl
 from textimate.core.crossfit import in_sample_column
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Frame, as_frame, column, is_pandas
+from textimate.core.labels import tidy_labels
 from textimate.core.notices import notice
 from textimate.core.results import keeps_frame_kind
 from textimate.files.numbers import as_numbers
 from textimate.stats.expressions import variables_in
 from textimate.stats.formula import level_name
 from textimate.stats.formula_syntax import Formula, parse_formula
-from textimate.stats.groups import tidy_ids
 from textimate.stats.numerals import MOST_NUMBERED_LABELS, spells_numbers, stray_words
 from textimate.stats.regression.fitting import fit_regression
 from textimate.stats.regression.result import Regression
@@ -141,7 +141,7 @@ def _table_of(data: Frame, named: Sequence[str]) -> pl.DataFrame:
 
 def _as_drawn(data: pl.DataFrame, measured: Sequence[str]) -> pl.DataFrame:
     """A table from `sample` records its draws, so nonresponse and handpicked codes can be allowed for."""
-    coded = np.all([tidy_ids(column(data, name)).is_not_null().to_numpy() for name in measured], axis=0)
+    coded = np.all([tidy_labels(column(data, name)).is_not_null().to_numpy() for name in measured], axis=0)
     chances, usable = coding_probability(data, PROBABILITY, coded)
     assert chances is not None
     places = pl.Series(np.arange(data.height)).set(pl.Series(coded & ~usable), None)

@@ -10,9 +10,10 @@ import polars as pl
 
 from textimate.core.errors import TextimateError
 from textimate.core.frames import Array, column
+from textimate.core.labels import tidy_labels
 from textimate.stats.expressions import as_numbers, is_labels
 from textimate.stats.formula_syntax import Formula
-from textimate.stats.groups import Grouping, crossed, tidy_ids
+from textimate.stats.groups import Grouping, crossed
 from textimate.stats.regression.solve import Family
 from textimate.stats.sandwich import Dependence, default_lags
 
@@ -77,7 +78,9 @@ def complete_rows(
     """The rows that have every value, except that the `measured` variables' human codes may be missing."""
     settings = [name for name in (*options.clusters, options.time, options.weights) if name is not None]
     names = dict.fromkeys((*formula.variables, *settings))
-    columns = {name: measured[name] if name in measured else tidy_ids(column(data, name)) for name in names}
+    columns = {
+        name: measured[name] if name in measured else tidy_labels(column(data, name)) for name in names
+    }
     if clash := [
         name for name in (*settings, *(n for names in formula.effects for n in names)) if name in measured
     ]:

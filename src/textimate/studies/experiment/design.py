@@ -12,7 +12,7 @@ from textimate.core.errors import TextimateError, suggest
 from textimate.core.frames import Array, column
 from textimate.core.labels import label_key, tidy_labels
 from textimate.core.notices import count_of, notice
-from textimate.stats.groups import grouping, tidy_ids
+from textimate.stats.groups import grouping
 from textimate.stats.permutation import Randomization
 
 LEVEL = 0.05
@@ -104,7 +104,7 @@ def read_design(data: pl.DataFrame, columns: Columns, control: object, seed: int
     arms, arm_names = _arms(arm, control)
 
     def of_units(name: str, plural: str) -> pl.Series:
-        return _one_for_each_unit(tidy_ids(column(data, name)), row_units, ids, plural)
+        return _one_for_each_unit(tidy_labels(column(data, name)), row_units, ids, plural)
 
     cluster = of_units(columns.cluster, "clusters") if columns.cluster else None
     block = of_units(columns.block, "blocks") if columns.block else None
